@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.25)
+project(halfpixel VERSION 0.1.0 LANGUAGES CXX)
+
+option(HALFPIXEL_CLI "Build the command line" ON)
+option(HALFPIXEL_PYTHON "Build the Python module" OFF)
+option(HALFPIXEL_TESTS "Build the C++ tests" OFF)
+option(HALFPIXEL_WERROR "Treat warnings as errors" OFF)
+option(HALFPIXEL_SANITIZE "Build with ASan and UBSan" OFF)
+
+include(cmake/Settings.cmake)
+
+add_subdirectory(src)

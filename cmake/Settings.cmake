@@ -1,0 +1,39 @@
+# Compiler settings, and the function that makes a folder of src/ a target.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# With a base directory, a second clone reuses the first one's objects.
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
+
+# Every fused multiply-add is written out, so that results do not depend on the compiler's choices.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
+if(HALFPIXEL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(HALFPIXEL_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# Makes the calling folder's sources the target halfpixel_NAME, which may include the folders in USES and whatever
+# they include in turn.
+function(halfpixel_folder name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(TRANSFORM arg_USES PREPEND halfpixel_)
+  add_library(halfpixel_${name} STATIC ${sources})
+  target_link_libraries(halfpixel_${name} PUBLIC ${arg_USES})
+  set_property(GLOBAL APPEND PROPERTY HALFPIXEL_FOLDERS halfpixel_${name})
+endfunction()

@@ -1,0 +1,10 @@
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "halfpixel/error.hpp"
+#include "halfpixel/inspect.hpp"
+#include "halfpixel/model.hpp"
+#include "halfpixel/session.hpp"
+#include "halfpixel/shape.hpp"
+#include "halfpixel/tensor.hpp"
+// IWYU pragma: end_exports

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "halfpixel/export.hpp"
+#include "halfpixel/tensor.hpp"
+
+namespace halfpixel {
+
+class LoadedModel;
+
+// An input or output, with the name, type and layout that the format's own runtime shows.
+struct ValueInfo {
+  std::string name;
+  DType dtype = DType::kFloat32;
+  Shape shape;                         // kUnknown where the file leaves a dimension open.
+  std::vector<std::string> dim_names;  // One an axis: the file's name for an open dimension, or empty.
+};
+
+// A model file, opened. Copies share one model, which any number of threads may use at once.
+class HALFPIXEL_API Model {
+ public:
+  // The content decides the format, not the name. Throws Error; kUnsupported lists all that the model lacks.
+  static Model load(const std::filesystem::path& path);
+
+  // "onnx" or "tflite".
+  std::string_view format() const;
+  const std::vector<ValueInfo>& inputs() const;
+  const std::vector<ValueInfo>& outputs() const;
+
+ private:
+  friend class Session;
+  explicit Model(std::shared_ptr<const LoadedModel> loaded);
+
+  std::shared_ptr<const LoadedModel> loaded_;
+};
+
+}  // namespace halfpixel

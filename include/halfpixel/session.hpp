@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "halfpixel/export.hpp"
+#include "halfpixel/model.hpp"
+#include "halfpixel/tensor.hpp"
+
+namespace halfpixel {
+
+class Runner;
+
+enum class Precision {
+  kExact,
+  kRelaxed,  // Admits a device's own arithmetic, such as float16. It never admits another meaning.
+};
+
+inline constexpr int kMaxThreads = 1024;
+
+struct SessionOptions {
+  std::vector<std::string> backends = {"cpu"};  // By preference.
+  Precision precision = Precision::kExact;
+  int threads = 0;  // 0 means the cores that the process may use.
+};
+
+// One step of a compiled model: a node, or several that were fused.
+struct StepProfile {
+  std::string name;    // The first node's name.
+  std::string op;      // The nodes' operators, as in "Conv+Add+Clamp".
+  std::string kernel;  // How it is computed; "reference" where the backend has no kernel for it.
+  Shape shape;         // Of the result, in the backend's layout.
+  int64_t multiply_adds = 0;
+  double median_ms = 0;
+};
+
+// Runs a model. It holds the working memory and the threads, and belongs to one thread at a time.
+// The model is compiled for each new set of input shapes, once for all its sessions.
+class HALFPIXEL_API Session {
+ public:
+  explicit Session(const Model& model, const SessionOptions& options = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  // Returns new tensors, in the model's output order.
+  Tensors run(const Tensors& inputs);
+  // As run(), but writes over each tensor of `outputs` that has the right type and shape, and replaces the others
+  // (a view of the caller's memory is never replaced: that is an error). Outputs must not overlap inputs.
+  // A second call with the same shapes allocates nothing.
+  void run_into(const Tensors& inputs, Tensors& outputs);
+  // Compiles for these inputs now, so that the first run need not.
+  void prepare(const Tensors& inputs);
+  // Runs `runs` times, timing each step.
+  std::vector<StepProfile> profile(const Tensors& inputs, int runs);
+
+  const Model& model() const { return model_; }
+  int threads() const;
+  // The working memory held for activations and scratch.
+  size_t arena_bytes() const;
+
+ private:
+  Model model_;
+  std::unique_ptr<Runner> runner_;
+};
+
+struct BackendInfo {
+  std::string name;
+  bool available = false;
+  std::string reason;  // Why it cannot run here; empty if it can.
+  std::string detail;  // What it runs on, as in "avx512".
+};
+
+HALFPIXEL_API std::vector<BackendInfo> backends();
+
+}  // namespace halfpixel

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+namespace halfpixel {
+
+// Every dimension, stride, dilation and padding fits in 31 bits, so the product of two never overflows.
+inline constexpr int64_t kMaxExtent = INT32_MAX;
+// No tensor has more elements than this, so indices into one fit in 32 bits.
+inline constexpr int64_t kMaxElements = INT32_MAX;
+// The working memory of one compiled model.
+inline constexpr int64_t kMaxArenaBytes = int64_t{16} << 30;
+
+}  // namespace halfpixel

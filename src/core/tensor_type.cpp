@@ -1,0 +1,51 @@
+#include "core/tensor_type.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.hpp"
+#include "core/limits.hpp"
+
+namespace halfpixel {
+namespace {
+
+struct DTypeFacts {
+  std::string_view name;
+  size_t size;
+};
+
+// In the order of DType.
+constexpr std::array<DTypeFacts, 12> kDTypes = {{
+    {"float32", 4},
+    {"float16", 2},
+    {"float64", 8},
+    {"int8", 1},
+    {"uint8", 1},
+    {"int16", 2},
+    {"uint16", 2},
+    {"int32", 4},
+    {"uint32", 4},
+    {"int64", 8},
+    {"uint64", 8},
+    {"bool", 1},
+}};
+
+}  // namespace
+
+size_t size_of(DType dtype) { return kDTypes[static_cast<size_t>(dtype)].size; }
+
+std::string_view to_string(DType dtype) { return kDTypes[static_cast<size_t>(dtype)].name; }
+
+void check_limits(const Shape& shape) {
+  int64_t count = 1;
+  for (const int64_t dim : shape) {
+    if (dim < kUnknown) throw invalid("shape {} has a negative dimension", shape);
+    if (dim <= kMaxExtent) count *= std::max<int64_t>(dim, 1);
+    if (dim > kMaxExtent || count > kMaxElements) {
+      throw over_limit("a tensor of shape {} is past the limit of {} elements", shape, kMaxElements)
+          .remedy("use a smaller input or batch");
+    }
+  }
+}
+
+}  // namespace halfpixel

@@ -1,0 +1,105 @@
+#include "graph/builder.hpp"
+
+#include <algorithm>
+
+#include "core/elements.hpp"
+#include "ops/generate.hpp"
+#include "ops/reshape.hpp"
+
+namespace halfpixel {
+namespace {
+
+std::vector<Tensor> fold(const Op& op, const Operands& in, const std::vector<TensorType>& types) {
+  if (op.is<Reshape, Squeeze, Unsqueeze, Flatten>()) return {in[0].reshaped(types[0].shape)};
+  std::vector<Tensor> results;
+  results.reserve(types.size());
+  for (const TensorType& type : types) results.push_back(Tensor::uninitialized(type.dtype, type.shape));
+  op.evaluate(in, results);
+  return results;
+}
+
+// Which values the outputs depend on.
+std::vector<bool> needed_values(const Graph& graph) {
+  std::vector<bool> needed(graph.values.size());
+  const auto mark = [&](const std::vector<ValueId>& ids) {
+    for (const ValueId id : ids) {
+      if (id != kAbsent) needed[id] = true;
+    }
+  };
+  mark(graph.inputs);
+  mark(graph.outputs);
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (std::ranges::none_of(node->outputs, [&](ValueId id) { return needed[id]; })) continue;
+    mark(node->inputs);
+    mark(node->outputs);
+  }
+  return needed;
+}
+
+}  // namespace
+
+ValueId Builder::add_value(Value value) {
+  graph_.values.push_back(std::move(value));
+  return static_cast<ValueId>(graph_.values.size() - 1);
+}
+
+ValueId Builder::input(const TensorType& type) {
+  check_limits(type.shape);
+  return graph_.inputs.emplace_back(add_value({type, {}}));
+}
+
+ValueId Builder::constant(Tensor tensor) { return add_value({type_of(tensor), std::move(tensor)}); }
+
+ValueId Builder::ints(const Shape& values) { return constant(list_tensor(values)); }
+
+ValueId Builder::scalar(DType dtype, double value) { return constant(scalar_tensor(dtype, value)); }
+
+std::vector<ValueId> Builder::add_node(const Op& op, std::vector<ValueId> inputs) {
+  while (!inputs.empty() && inputs.back() == kAbsent) inputs.pop_back();
+  const GraphOperands in(graph_, inputs);
+  const std::vector<TensorType> types = op.infer(in);
+  for (const TensorType& type : types) check_limits(type.shape);
+
+  if (op.is<ShapeOf>() && graph_.specialized) return {ints(in->shape(0))};
+  std::vector<ValueId> outputs;
+  outputs.reserve(types.size());
+  if (std::ranges::all_of(inputs, [&](ValueId id) { return id == kAbsent || graph_.constant(id) != nullptr; })) {
+    for (Tensor& result : fold(op, in, types)) outputs.push_back(constant(std::move(result)));
+    return outputs;
+  }
+  for (const TensorType& type : types) {
+    outputs.push_back(add_value({type, {}, static_cast<int32_t>(graph_.nodes.size())}));
+  }
+  graph_.nodes.push_back({name_, op, std::move(inputs), outputs});
+  return outputs;
+}
+
+Graph Builder::finish(std::vector<ValueId> outputs) && {
+  graph_.outputs = std::move(outputs);
+  const std::vector<bool> needed = needed_values(graph_);
+
+  std::vector<ValueId> new_ids(graph_.values.size(), kAbsent);
+  ValueId kept = 0;
+  for (size_t id = 0; id < needed.size(); ++id) {
+    if (!needed[id]) continue;
+    if (kept != static_cast<ValueId>(id)) graph_.values[kept] = std::move(graph_.values[id]);
+    new_ids[id] = kept++;
+  }
+  graph_.values.resize(kept);
+  std::erase_if(graph_.nodes, [&](const Node& node) { return !needed[node.outputs[0]]; });
+
+  const auto renumber = [&](std::vector<ValueId>& ids) {
+    for (ValueId& id : ids) id = id == kAbsent ? kAbsent : new_ids[id];
+  };
+  renumber(graph_.inputs);
+  renumber(graph_.outputs);
+  for (size_t index = 0; index < graph_.nodes.size(); ++index) {
+    Node& node = graph_.nodes[index];
+    renumber(node.inputs);
+    renumber(node.outputs);
+    for (const ValueId id : node.outputs) graph_.values[id].producer = static_cast<int32_t>(index);
+  }
+  return std::move(graph_);
+}
+
+}  // namespace halfpixel

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace halfpixel {
+
+// Makes a Graph, checking each node against its shape rule and folding those whose operands are all constant.
+// Its errors do not name the node: the caller knows what the file calls it.
+class Builder {
+ public:
+  // In a specialised graph the shapes are final, so ShapeOf folds too.
+  explicit Builder(bool specialized = false) { graph_.specialized = specialized; }
+
+  ValueId input(const TensorType& type);
+  ValueId constant(Tensor tensor);
+  ValueId ints(const Shape& values);
+  ValueId scalar(DType dtype, double value);
+
+  // Names the nodes added from now on.
+  void set_name(std::string name) { name_ = std::move(name); }
+  // For an operator with one output.
+  ValueId add(const Op& op, std::vector<ValueId> inputs) { return add_node(op, std::move(inputs)).front(); }
+  std::vector<ValueId> add_node(const Op& op, std::vector<ValueId> inputs);
+
+  // These return copies, which stay valid as the graph grows.
+  DType dtype(ValueId id) const { return graph_.dtype(id); }
+  Shape shape(ValueId id) const { return graph_.shape(id); }
+  size_t rank(ValueId id) const { return graph_.shape(id).size(); }
+  // False unless the value is a constant.
+  Tensor value(ValueId id) const { return id == kAbsent ? Tensor() : graph_.values[id].constant; }
+  // What has been built so far. References into it last until the next change.
+  const Graph& graph() const { return graph_; }
+
+  // Drops every node and constant that the outputs do not need.
+  Graph finish(std::vector<ValueId> outputs) &&;
+
+ private:
+  ValueId add_value(Value value);
+
+  Graph graph_;
+  std::string name_;
+};
+
+}  // namespace halfpixel

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ops/op.hpp"
+
+namespace halfpixel {
+
+using ValueId = int32_t;
+// Stands for an optional operand that is not given.
+inline constexpr ValueId kAbsent = -1;
+
+struct Value {
+  TensorType type;
+  Tensor constant;        // False unless the elements are known.
+  int32_t producer = -1;  // An index into Graph::nodes; -1 for an input or a constant.
+};
+
+struct Node {
+  std::string name;  // Of the file's node that it came from; several may share one.
+  Op op;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+
+  ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kAbsent; }
+};
+
+// Only Builder makes one, so every node has passed its shape rule, comes after its operands, and is needed.
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;  // May repeat a value, or name an input or a constant.
+  // The shapes are final. Until then even a known dimension may change, since some formats let callers resize an
+  // input, and no rewrite may depend on one.
+  bool specialized = false;
+
+  const TensorType& type(ValueId id) const { return values[id].type; }
+  const Shape& shape(ValueId id) const { return values[id].type.shape; }
+  DType dtype(ValueId id) const { return values[id].type.dtype; }
+  // Null if the value is absent or not a constant.
+  const Tensor* constant(ValueId id) const {
+    return id != kAbsent && values[id].constant ? &values[id].constant : nullptr;
+  }
+  const Node* producer(ValueId id) const { return values[id].producer < 0 ? nullptr : &nodes[values[id].producer]; }
+};
+
+// Some of a graph's values as Operands. It lasts until the graph changes.
+class GraphOperands {
+ public:
+  GraphOperands(const Graph& graph, const std::vector<ValueId>& ids);
+  GraphOperands(const GraphOperands&) = delete;
+  GraphOperands& operator=(const GraphOperands&) = delete;
+
+  operator const Operands&() const { return operands_; }  // NOLINT(google-explicit-constructor)
+  const Operands* operator->() const { return &operands_; }
+
+ private:
+  std::vector<Operand> list_;
+  Operands operands_;
+};
+
+// Who reads each value.
+class Uses {
+ public:
+  explicit Uses(const Graph& graph);
+
+  // Reads by nodes, plus appearances among the graph's outputs.
+  int32_t count(ValueId id) const { return counts_[id]; }
+  // The node that reads the value, if that is its one use.
+  const Node* only_reader(ValueId id) const { return counts_[id] == 1 ? readers_[id] : nullptr; }
+
+ private:
+  std::vector<int32_t> counts_;
+  std::vector<const Node*> readers_;
+};
+
+// As in: node "up/shuffle" (DepthToSpace)
+std::string describe_node(std::string_view name, std::string_view op);
+int64_t multiply_adds(const Graph& graph, const Node& node);
+// One line a node.
+std::string dump(const Graph& graph);
+
+}  // namespace halfpixel

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "ops/op.hpp"
+
+namespace halfpixel {
+
+// A function of two tensors of one type, broadcast by NumPy's rule. (a, b)
+// Integers wrap, and dividing one by zero is an error. Min and Max pass NaN on.
+struct Binary {
+  enum class Kind {
+    kAdd,
+    kSub,
+    kMul,
+    kDiv,  // Integers are truncated.
+    kFloorDiv,
+    kMod,       // Has the sign of a.
+    kFloorMod,  // Has the sign of b.
+    kPow,
+    kMin,
+    kMax,
+    kPRelu,  // a < 0 ? a * b : a
+    // These give bool.
+    kEqual,
+    kLess,
+    kLessEqual,
+    // These take and give bool.
+    kAnd,
+    kOr,
+    kXor,
+  };
+  Kind kind;
+
+  std::string_view name() const;
+  TensorType infer(const Operands& in) const;
+  void evaluate(const Operands& in, Tensor& out) const;
+};
+
+// condition ? a : b, all three broadcast. (condition, a, b)
+struct Select {
+  static std::string_view name() { return "Select"; }
+  static TensorType infer(const Operands& in);
+  static void evaluate(const Operands& in, Tensor& out);
+};
+
+}  // namespace halfpixel

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "ops/op.hpp"
+#include "ops/window.hpp"
+
+namespace halfpixel {
+
+// The maximum or the average of each window. Padding never wins a maximum. (x [N, spatial..., C])
+struct Pool {
+  enum class Kind { kMax, kAverage };
+  enum class Divisor {
+    kInsideImage,
+    kInsidePadding,  // Padding counts, but not cells beyond it.
+  };
+  Kind kind;
+  Shape kernel;
+  Window window = {};
+  Divisor divisor = Divisor::kInsideImage;
+
+  std::string_view name() const { return kind == Kind::kMax ? "MaxPool" : "AveragePool"; }
+  TensorType infer(const Operands& in) const;
+  void evaluate(const Operands& in, Tensor& out) const;
+  // How many of output x's taps on one axis count towards an average.
+  int64_t counted_taps(const WindowAxis& axis, int64_t x) const;
+};
+
+}  // namespace halfpixel

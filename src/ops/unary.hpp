@@ -1,0 +1,58 @@
+#pragma once
+
+#include "ops/op.hpp"
+
+namespace halfpixel {
+
+// A function of each element. (x)
+struct Unary {
+  enum class Kind {
+    kAbs,
+    kNeg,
+    kSign,
+    kClamp,  // min(max(x, alpha), beta)
+    kFloor,
+    kCeil,
+    kRound,  // Halves go to even.
+    kSqrt,
+    kRsqrt,
+    kReciprocal,
+    kExp,
+    kLog,
+    kSin,
+    kCos,
+    kErf,
+    kTanh,
+    kSigmoid,
+    kSoftplus,     // log(1 + e^x)
+    kLeakyRelu,    // x < 0 ? alpha * x : x
+    kElu,          // x < 0 ? alpha * (e^x - 1) : x
+    kHardSigmoid,  // clamp(alpha * x + beta, 0, 1)
+    kHardSwish,    // x * clamp(alpha * x + beta, 0, 1)
+    kSwish,        // x * sigmoid(alpha * x)
+    kGelu,
+    kGeluTanh,
+    kNot,
+  };
+  Kind kind;
+  float alpha = 0;
+  float beta = 0;
+
+  std::string_view name() const;
+  TensorType infer(const Operands& in) const;
+  void evaluate(const Operands& in, Tensor& out) const;
+  double apply(double x) const;
+};
+
+Unary relu();
+
+// Converts each element as convert_elements does. (x)
+struct Cast {
+  DType to;
+
+  static std::string_view name() { return "Cast"; }
+  TensorType infer(const Operands& in) const;
+  static void evaluate(const Operands& in, Tensor& out);
+};
+
+}  // namespace halfpixel
