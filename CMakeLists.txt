@@ -10,3 +10,6 @@ option(HALFPIXEL_SANITIZE "Build with ASan and UBSan" OFF)
 include(cmake/Settings.cmake)
 
 add_subdirectory(src)
+if(HALFPIXEL_PYTHON)
+  add_subdirectory(python)
+endif()

@@ -1,0 +1,30 @@
+# The package is assembled in this folder's build directory, so it imports with PYTHONPATH=build/release/python.
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE
+  RESULT_VARIABLE nanobind_status)
+if(NOT nanobind_status EQUAL 0)
+  message(FATAL_ERROR "${Python_EXECUTABLE} lacks nanobind; install it, or name another with -DPython_EXECUTABLE")
+endif()
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/halfpixel)
+nanobind_add_module(halfpixel_python NB_SUPPRESS_WARNINGS arrays.cpp module.cpp)
+target_link_libraries(halfpixel_python PRIVATE halfpixel)
+target_compile_definitions(halfpixel_python PRIVATE HALFPIXEL_VERSION="${PROJECT_VERSION}")
+set_target_properties(halfpixel_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+
+file(GLOB files CONFIGURE_DEPENDS halfpixel/*.py halfpixel/*.pyi halfpixel/py.typed)
+foreach(file IN LISTS files)
+  configure_file(${file} ${package}/ COPYONLY)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS halfpixel_python LIBRARY DESTINATION halfpixel COMPONENT python)
+  # A wheel holds no links, so the library goes in under the name that the loader asks for.
+  install(PROGRAMS $<TARGET_FILE:halfpixel> RENAME $<TARGET_SONAME_FILE_NAME:halfpixel>
+    DESTINATION halfpixel COMPONENT python)
+endif()

@@ -1,0 +1,26 @@
+"""One exception for each kind of error in the library."""
+
+
+class Error(Exception):
+    """The base of the others. A message reads "where: cause; remedy"."""
+
+
+class InvalidError(Error):
+    """A bad or damaged file, or a wrong input."""
+
+
+class UnsupportedError(Error):
+    """A valid model that needs something Halfpixel or the chosen backends lack."""
+
+
+class LimitError(Error):
+    """Input past a stated limit."""
+
+
+class DeviceError(Error):
+    """An accelerator failed."""
+
+
+# Tracebacks and pickles use the public names.
+for _exception in (Error, *Error.__subclasses__()):
+    _exception.__module__ = "halfpixel"
