@@ -1,0 +1,70 @@
+#include "ops/top_k.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "core/elements.hpp"
+#include "core/error.hpp"
+#include "ops/strided_read.hpp"
+
+namespace halfpixel {
+namespace {
+
+// A strict weak order, which < alone is not once there is a NaN.
+template <class T>
+bool exceeds(T a, T b) {
+  return a > b || (std::isnan(a) && !std::isnan(b));
+}
+
+// Fills `best` with positions in a row of `length` elements.
+template <class Element>
+void rank_row(const Element& element, int32_t length, bool largest, std::span<int64_t> best) {
+  std::ranges::partial_sort_copy(std::views::iota(0, length), best, [&](int64_t i, int64_t j) {
+    const auto a = element(i);
+    const auto b = element(j);
+    if (exceeds(a, b)) return largest;
+    return exceeds(b, a) ? !largest : i < j;
+  });
+}
+
+}  // namespace
+
+std::vector<TensorType> TopK::infer(const Operands& in) {
+  in.expect_count(2);
+  in.expect_indices(1);
+  in.expect_one_element(1);
+  if (in.rank(0) == 0) throw invalid("needs an input with at least one axis");
+  Shape shape = in.shape(0);
+  const int64_t length = shape.back();
+  shape.back() = kUnknown;
+  if (in.known(1)) {
+    const int64_t k = read_integer(in[1], 0);
+    if (k < 0 || (length != kUnknown && k > length)) throw invalid("cannot take {} of {} elements", k, length);
+    shape.back() = k;
+  }
+  return {{in.dtype(0), shape}, {DType::kInt64, shape}};
+}
+
+void TopK::evaluate(const Operands& in, std::span<Tensor> out) const {
+  const Tensor& x = in[0];
+  const auto length = static_cast<int32_t>(x.shape().back());
+  const int64_t k = out[0].shape().back();
+  const int64_t rows = static_cast<int64_t>(x.size()) / length;
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t first = row * length;
+    const std::span<int64_t> best = out[1].values<int64_t>().subspan(row * k, k);
+    if (x.dtype() == DType::kFloat32) {
+      rank_row([scores = x.values<float>().subspan(first)](int64_t i) { return scores[i]; }, length, largest, best);
+    } else if (x.dtype() == DType::kUint64) {
+      rank_row([&](int64_t i) { return x.values<uint64_t>()[first + i]; }, length, largest, best);
+    } else if (is_float(x.dtype())) {
+      rank_row([&](int64_t i) { return read_real(x, first + i); }, length, largest, best);
+    } else {
+      rank_row([&](int64_t i) { return read_integer(x, first + i); }, length, largest, best);
+    }
+    for (int64_t i = 0; i < k; ++i) copy_elements(x, first + best[i], out[0], row * k + i);
+  }
+}
+
+}  // namespace halfpixel
