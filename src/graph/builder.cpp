@@ -38,6 +38,11 @@ std::vector<bool> needed_values(const Graph& graph) {
 
 }  // namespace
 
+void Builder::reserve(const Graph& like) {
+  graph_.values.reserve(like.values.size());
+  graph_.nodes.reserve(like.nodes.size());
+}
+
 ValueId Builder::add_value(Value value) {
   graph_.values.push_back(std::move(value));
   return static_cast<ValueId>(graph_.values.size() - 1);

@@ -15,6 +15,9 @@ class Builder {
   // In a specialised graph the shapes are final, so ShapeOf folds too.
   explicit Builder(bool specialized = false) { graph_.specialized = specialized; }
 
+  // Makes room for a graph as large as this one.
+  void reserve(const Graph& like);
+
   ValueId input(const TensorType& type);
   ValueId constant(Tensor tensor);
   ValueId ints(const Shape& values);

@@ -32,7 +32,7 @@ struct ConvTranspose {
   static std::string_view name() { return "ConvTranspose"; }
   TensorType infer(const Operands& in) const;
   void evaluate(const Operands& in, Tensor& out) const;
-  int64_t multiply_adds(const Operands& in, const Shape& out) const;
+  static int64_t multiply_adds(const Operands& in, const Shape& out);
   // WindowAxis::source() then maps an input position to an output position.
   WindowAxis axis(const Operands& in, size_t index) const;
 };

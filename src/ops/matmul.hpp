@@ -14,4 +14,7 @@ struct MatMul {
   static int64_t multiply_adds(const Operands& in, const Shape& out);
 };
 
+// All but the last two axes.
+inline Shape batch_axes(const Shape& matrices) { return matrices.slice(0, matrices.size() - 2); }
+
 }  // namespace halfpixel

@@ -24,6 +24,7 @@ struct Pad {
   static std::string_view name() { return "Pad"; }
   TensorType infer(const Operands& in) const;
   void evaluate(const Operands& in, Tensor& out) const;
+  static Shape axes(const Operands& in);
   // For every axis of x.
   static Amounts amounts(const Operands& in);
   // The input position that output x copies on one axis, or -1 for the constant.

@@ -11,6 +11,7 @@ struct Slice {
   static constexpr uint32_t kShapeOperands = operand_set(1, 2, 3, 4);
   static std::string_view name() { return "Slice"; }
   static TensorType infer(const Operands& in);
+  static Shape axes(const Operands& in);
   static StridedRead read(const Operands& in);
   static void evaluate(const Operands& in, Tensor& out) { copy_strided(read(in), in[0], out); }
 };

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
+#include "core/integers.hpp"
 #include "halfpixel/shape.hpp"
 
 namespace halfpixel {
@@ -51,6 +53,30 @@ WindowAxis window_axis(const Window& window, size_t axis, int64_t input, int64_t
 WindowAxis slide(const Window& window, size_t axis, int64_t input, int64_t kernel);
 // [N, outputs..., channels]
 Shape slide_shape(const Window& window, const Shape& input, const Shape& kernel, int64_t channels);
+
+// Depth, height and width. An input with fewer spatial axes has trivial ones in front.
+using WindowAxes = std::array<WindowAxis, kMaxSpatialAxes>;
+WindowAxes slide_all(const Window& window, const Shape& input, const Shape& kernel);
+
+// The taps of output x that fall on these input cells.
+Interval taps_within(const WindowAxis& axis, int64_t x, Interval cells);
+
+// Calls visit(tap, cell) for each tap of output (z, y, x) that falls inside the input. Both count in row-major order.
+template <class Visitor>
+void for_each_tap(const WindowAxes& axes, int64_t z, int64_t y, int64_t x, const Visitor& visit) {
+  const auto& [d, h, w] = axes;
+  const Interval deep = taps_within(d, z, {0, d.input});
+  const Interval down = taps_within(h, y, {0, h.input});
+  const Interval across = taps_within(w, x, {0, w.input});
+  for (int64_t i = deep.begin; i < deep.end; ++i) {
+    for (int64_t j = down.begin; j < down.end; ++j) {
+      for (int64_t k = across.begin; k < across.end; ++k) {
+        visit((i * h.kernel + j) * w.kernel + k,
+              (d.source(z, i) * h.input + h.source(y, j)) * w.input + w.source(x, k));
+      }
+    }
+  }
+}
 
 // The axes between the first and the last.
 inline Shape spatial(const Shape& shape) { return shape.slice(1, shape.size() - 1); }

@@ -1,0 +1,43 @@
+#include "graph/rewriter.hpp"
+
+#include "halfpixel/error.hpp"
+
+namespace halfpixel {
+
+Rewriter::Rewriter(const Graph& source, bool specialized)
+    : source_(source), builder_(specialized), new_ids_(source.values.size(), kAbsent) {
+  builder_.reserve(source);
+}
+
+Rewriter::Rewriter(const Graph& source) : Rewriter(source, source.specialized) {
+  for (const ValueId id : source.inputs) bind(id, builder_.input(source.type(id)));
+}
+
+ValueId Rewriter::operator[](ValueId old) {
+  if (old == kAbsent) return kAbsent;
+  if (new_ids_[old] == kAbsent) bind(old, builder_.constant(source_.values[old].constant));
+  return new_ids_[old];
+}
+
+std::vector<ValueId> Rewriter::operator[](const std::vector<ValueId>& old) {
+  std::vector<ValueId> ids = old;
+  for (ValueId& id : ids) id = (*this)[id];
+  return ids;
+}
+
+void Rewriter::replace(const Node& node, const Op& op, std::vector<ValueId> inputs) {
+  builder_.set_name(node.name);
+  try {
+    const std::vector<ValueId> outputs = builder_.add_node(op, std::move(inputs));
+    for (size_t i = 0; i < outputs.size(); ++i) bind(node.outputs[i], outputs[i]);
+  } catch (const Error& error) {
+    throw error.within(describe_node(node.name, op.name()));
+  }
+}
+
+Graph Rewriter::finish() && {
+  std::vector<ValueId> outputs = (*this)[source_.outputs];
+  return std::move(builder_).finish(std::move(outputs));
+}
+
+}  // namespace halfpixel

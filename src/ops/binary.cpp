@@ -1,0 +1,156 @@
+#include "ops/binary.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/elements.hpp"
+#include "core/error.hpp"
+#include "ops/axes.hpp"
+#include "ops/strided_read.hpp"
+
+namespace halfpixel {
+namespace {
+
+using enum Binary::Kind;
+
+bool is_comparison(Binary::Kind kind) { return kind == kEqual || kind == kLess || kind == kLessEqual; }
+bool is_logic(Binary::Kind kind) { return kind == kAnd || kind == kOr || kind == kXor; }
+
+// Arithmetic in double, rounded once to float32, equals arithmetic in float32.
+double apply(Binary::Kind kind, double a, double b, DType dtype) {
+  switch (kind) {
+    case kAdd: return a + b;
+    case kSub: return a - b;
+    case kMul: return a * b;
+    case kDiv: return a / b;
+    case kFloorDiv: return std::floor(dtype == DType::kFloat32 ? static_cast<float>(a / b) : a / b);
+    case kMod: return std::fmod(a, b);
+    case kFloorMod: {
+      const double rest = std::fmod(a, b);
+      return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+    }
+    case kPow: return std::pow(a, b);
+    case kMin: return std::isnan(b) ? b : std::min(a, b);
+    case kMax: return std::isnan(b) ? b : std::max(a, b);
+    case kPRelu: return a < 0 ? a * b : a;
+    case kEqual: return a == b ? 1 : 0;
+    case kLess: return a < b ? 1 : 0;
+    case kLessEqual: return a <= b ? 1 : 0;
+    case kAnd:
+    case kOr:
+    case kXor: break;
+  }
+  __builtin_unreachable();
+}
+
+int64_t wrapping_product(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}
+
+int64_t power(int64_t base, int64_t exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  int64_t result = 1;
+  for (; exponent != 0; exponent /= 2, base = wrapping_product(base, base)) {
+    if (exponent % 2 != 0) result = wrapping_product(result, base);
+  }
+  return result;
+}
+
+int64_t divide(Binary::Kind kind, int64_t a, int64_t b) {
+  if (b == 0) throw invalid("divides an integer by zero");
+  const int64_t quotient = b == -1 ? wrapping_product(a, b) : a / b;
+  const int64_t rest = b == -1 ? 0 : a % b;
+  const bool rounded_up = rest != 0 && (rest < 0) != (b < 0);
+  if (kind == kDiv || kind == kFloorDiv) return kind == kFloorDiv && rounded_up ? quotient - 1 : quotient;
+  return kind == kFloorMod && rounded_up ? rest + b : rest;
+}
+
+int64_t apply(Binary::Kind kind, int64_t a, int64_t b) {
+  switch (kind) {
+    case kAdd: return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+    case kSub: return static_cast<int64_t>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b));
+    case kMul: return wrapping_product(a, b);
+    case kDiv:
+    case kFloorDiv:
+    case kMod:
+    case kFloorMod: return divide(kind, a, b);
+    case kPow: return power(a, b);
+    case kMin: return std::min(a, b);
+    case kMax: return std::max(a, b);
+    case kPRelu: return a < 0 ? wrapping_product(a, b) : a;
+    case kEqual: return a == b ? 1 : 0;
+    case kLess: return a < b ? 1 : 0;
+    case kLessEqual: return a <= b ? 1 : 0;
+    case kAnd: return a & b;
+    case kOr: return a | b;
+    case kXor: return a ^ b;
+  }
+  __builtin_unreachable();
+}
+
+}  // namespace
+
+std::string_view Binary::name() const {
+  switch (kind) {
+    case kAdd: return "Add";
+    case kSub: return "Sub";
+    case kMul: return "Mul";
+    case kDiv: return "Div";
+    case kFloorDiv: return "FloorDiv";
+    case kMod: return "Mod";
+    case kFloorMod: return "FloorMod";
+    case kPow: return "Pow";
+    case kMin: return "Min";
+    case kMax: return "Max";
+    case kPRelu: return "PRelu";
+    case kEqual: return "Equal";
+    case kLess: return "Less";
+    case kLessEqual: return "LessEqual";
+    case kAnd: return "And";
+    case kOr: return "Or";
+    case kXor: return "Xor";
+  }
+  __builtin_unreachable();
+}
+
+TensorType Binary::infer(const Operands& in) const {
+  in.expect_count(2);
+  in.expect_same_dtype(0, 1);
+  const DType dtype = in.dtype(0);
+  if (kind != kEqual && is_logic(kind) != (dtype == DType::kBool)) throw invalid("cannot take {}", dtype);
+  if (dtype == DType::kUint64) throw unsupported("has no uint64 arithmetic");
+  return {is_comparison(kind) ? DType::kBool : dtype, broadcast(in.shape(0), in.shape(1))};
+}
+
+void Binary::evaluate(const Operands& in, Tensor& out) const {
+  const Shape a_strides = broadcast_strides(in.shape(0), out.shape().size());
+  const Shape b_strides = broadcast_strides(in.shape(1), out.shape().size());
+  for_each_index(out.shape(), [&](const Shape& index, int64_t position) {
+    const int64_t a = dot(index, a_strides);
+    const int64_t b = dot(index, b_strides);
+    if (is_float(in.dtype(0))) {
+      write_real(out, position, apply(kind, read_real(in[0], a), read_real(in[1], b), in.dtype(0)));
+    } else {
+      write_integer(out, position, apply(kind, read_integer(in[0], a), read_integer(in[1], b)));
+    }
+  });
+}
+
+TensorType Select::infer(const Operands& in) {
+  in.expect_count(3);
+  in.expect_dtype(0, DType::kBool);
+  in.expect_same_dtype(1, 2);
+  return {in.dtype(1), broadcast(in.shape(0), broadcast(in.shape(1), in.shape(2)))};
+}
+
+void Select::evaluate(const Operands& in, Tensor& out) {
+  const size_t rank = out.shape().size();
+  const std::array strides = {broadcast_strides(in.shape(0), rank), broadcast_strides(in.shape(1), rank),
+                              broadcast_strides(in.shape(2), rank)};
+  for_each_index(out.shape(), [&](const Shape& index, int64_t position) {
+    const size_t chosen = read_integer(in[0], dot(index, strides[0])) != 0 ? 1 : 2;
+    copy_elements(in[chosen], dot(index, strides[chosen]), out, position);
+  });
+}
+
+}  // namespace halfpixel

@@ -1,0 +1,46 @@
+#include "ops/pool.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/elements.hpp"
+#include "core/error.hpp"
+#include "ops/axes.hpp"
+
+namespace halfpixel {
+
+TensorType Pool::infer(const Operands& in) const {
+  in.expect_count(1);
+  if (kind == Kind::kAverage && !is_float(in.dtype(0))) throw unsupported("cannot average {}", in.dtype(0));
+  if (!kernel.is_static()) throw invalid("kernel sizes {} must be positive", kernel);
+  check_window(window, in.shape(0), kernel);
+  return {in.dtype(0), slide_shape(window, in.shape(0), kernel, in.shape(0).back())};
+}
+
+int64_t Pool::counted_taps(const WindowAxis& axis, int64_t x) const {
+  const Interval padded = {-axis.pad_begin, axis.input + axis.pad_end};
+  return taps_within(axis, x, divisor == Divisor::kInsidePadding ? padded : Interval{0, axis.input}).size();
+}
+
+// A window that holds nothing but padding gives the lowest float32, or an average of 0.
+void Pool::evaluate(const Operands& in, Tensor& out) const {
+  const WindowAxes axes = slide_all(window, in.shape(0), kernel);
+  const int64_t channels = in.shape(0).back();
+  const int64_t cells = spatial(in.shape(0)).element_count();
+  const Shape extents = {in.shape(0)[0], axes[0].output, axes[1].output, axes[2].output, channels};
+  for_each_index(extents, [&](const Shape& at, int64_t position) {
+    double sum = 0;
+    double most = std::numeric_limits<float>::lowest();
+    bool is_first = true;
+    for_each_tap(axes, at[1], at[2], at[3], [&](int64_t /*tap*/, int64_t cell) {
+      const double value = read_real(in[0], (at[0] * cells + cell) * channels + at[4]);
+      sum += value;
+      most = std::exchange(is_first, false) ? value : std::max(most, value);
+    });
+    double count = 1;
+    for (size_t i = 0; i < kMaxSpatialAxes; ++i) count *= static_cast<double>(counted_taps(axes[i], at[i + 1]));
+    write_real(out, position, kind == Kind::kMax ? most : sum / std::max(count, 1.0));
+  });
+}
+
+}  // namespace halfpixel
