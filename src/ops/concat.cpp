@@ -15,7 +15,8 @@ TensorType Concat::infer(const Operands& in) const {
   for (size_t i = 1; i < in.size(); ++i) {
     in.expect_same_dtype(0, i);
     const Shape& next = in.shape(i);
-    if (next.size() != shape.size()) throw invalid("cannot join shapes {} and {}, of different ranks", in.shape(0), next);
+    if (next.size() != shape.size())
+      throw invalid("cannot join shapes {} and {}, of different ranks", in.shape(0), next);
     for (size_t other = 0; other < shape.size(); ++other) {
       if (other == along) continue;
       if (!compatible(shape[other], next[other])) {

@@ -84,7 +84,8 @@ void Conv::evaluate(const Operands& in, Tensor& out) const {
   const Shape extents = {in.shape(0)[0], axes[0].output, axes[1].output, axes[2].output, filter.outputs};
   for_each_index(extents, [&](const Shape& at, int64_t position) {
     double sum = filter.start(at[4]);
-    for_each_tap(axes, at[1], at[2], at[3], [&](int64_t tap, int64_t cell) { sum += filter.term(at[0], cell, tap, at[4]); });
+    for_each_tap(axes, at[1], at[2], at[3],
+                 [&](int64_t tap, int64_t cell) { sum += filter.term(at[0], cell, tap, at[4]); });
     result[position] = static_cast<float>(sum);
   });
 }

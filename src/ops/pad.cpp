@@ -41,7 +41,8 @@ TensorType Pad::infer(const Operands& in) const {
   in.expect_one_element(2);
   Shape shape = in.shape(0);
   const size_t count = in.has(3) ? in.list_length(3) : shape.size();
-  if (in.list_length(1) != 2 * count) throw invalid("needs {} amounts for {} axes, got {}", 2 * count, count, in.list_length(1));
+  if (in.list_length(1) != 2 * count)
+    throw invalid("needs {} amounts for {} axes, got {}", 2 * count, count, in.list_length(1));
   if (!in.known(1) || !in.known(3)) return {in.dtype(0), Shape::filled(shape.size(), kUnknown)};
   const auto [begin, end] = amounts(in);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -64,7 +65,8 @@ int64_t Pad::source(int64_t x, int64_t length, int64_t begin, int64_t end) const
   switch (mode) {
     case Mode::kConstant: return -1;
     case Mode::kEdge: return i < 0 ? kept.begin : kept.end - 1;
-    case Mode::kReflect: return kept.begin + std::abs(wrap(i + size - 1, std::max<int64_t>(2 * size - 2, 1)) - size + 1);
+    case Mode::kReflect:
+      return kept.begin + std::abs(wrap(i + size - 1, std::max<int64_t>(2 * size - 2, 1)) - size + 1);
     case Mode::kSymmetric: return kept.begin + std::min(wrap(i, 2 * size), wrap(-i - 1, 2 * size));
     case Mode::kWrap: return kept.begin + wrap(i, size);
   }

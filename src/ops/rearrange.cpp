@@ -110,8 +110,9 @@ StridedRead DepthToSpace::read(const Operands& in) const {
 TensorType SpaceToDepth::infer(const Operands& in) const {
   check_tiles(in, block);
   const Shape& x = in.shape(0);
-  return {in.dtype(0),
-          {x[0], divided(x[1], block, "rows", block), divided(x[2], block, "columns", block), times(x[3], block * block)}};
+  return {
+      in.dtype(0),
+      {x[0], divided(x[1], block, "rows", block), divided(x[2], block, "columns", block), times(x[3], block * block)}};
 }
 
 StridedRead SpaceToDepth::read(const Operands& in) const {

@@ -87,7 +87,8 @@ std::vector<ResizeAxis> resolve(const Resize& op, const Operands& in) {
     if (op.transform == Resize::Transform::kRegion && in.known(kRegion)) {
       axis.region_start = read_real(in[kRegion], i);
       axis.region_end = read_real(in[kRegion], i + static_cast<int64_t>(op.axes.size()));
-      if (!std::isfinite(axis.region_start) || !std::isfinite(axis.region_end)) throw invalid("its region is not finite");
+      if (!std::isfinite(axis.region_start) || !std::isfinite(axis.region_end))
+        throw invalid("its region is not finite");
     }
   }
   if (op.aspect != Resize::Aspect::kStretch && in.has(kSizes) && in.known(kSizes)) keep_aspect(op.aspect, axes);
@@ -102,7 +103,8 @@ bool is_identity(const ResizeTable& table) {
   return true;
 }
 
-// The weighted sum over the taps of every table, for the output element at `index`. `offset` locates it on the other axes.
+// The weighted sum over the taps of every table, for the output element at `index`. `offset` locates it on the other
+// axes.
 double interpolate(std::span<const ResizeTable> tables, const Tensor& x, const Shape& strides, const Shape& index,
                    int64_t offset) {
   if (tables.empty()) return read_real(x, offset);

@@ -82,8 +82,8 @@ Fraction step_of_factor(float factor, Resize::Arithmetic arithmetic) {
       if (static_cast<float>(current.value()) == factor) return {current.denominator, current.numerator};
       const double term = std::floor(1 / rest);
       rest = 1 / rest - term;
-      previous = std::exchange(current, {term * current.numerator + previous.numerator,
-                                         term * current.denominator + previous.denominator});
+      previous = std::exchange(
+          current, {term * current.numerator + previous.numerator, term * current.denominator + previous.denominator});
     }
   }
   return {1, factor};

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "core/elements.hpp"
 #include "core/error.hpp"
 #include "core/integers.hpp"

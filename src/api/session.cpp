@@ -1,0 +1,27 @@
+#include "halfpixel/session.hpp"
+
+#include "runtime/runner.hpp"
+
+namespace halfpixel {
+
+Session::Session(const Model& model, const SessionOptions& options)
+    : model_(model), runner_(std::make_unique<Runner>(*model.loaded_, options)) {}
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+Tensors Session::run(const Tensors& inputs) {
+  Tensors outputs;
+  run_into(inputs, outputs);
+  return outputs;
+}
+
+void Session::run_into(const Tensors& inputs, Tensors& outputs) { runner_->run(inputs, outputs); }
+void Session::prepare(const Tensors& inputs) { runner_->prepare(inputs); }
+std::vector<StepProfile> Session::profile(const Tensors& inputs, int runs) { return runner_->profile(inputs, runs); }
+int Session::threads() const { return runner_->threads(); }
+size_t Session::arena_bytes() const { return runner_->arena_bytes(); }
+
+std::vector<BackendInfo> backends() { return list_backends(); }
+
+}  // namespace halfpixel

@@ -1,0 +1,1 @@
+halfpixel_folder(passes USES graph)

@@ -1,0 +1,30 @@
+// Rewrites from Graph to Graph. Each keeps the inputs, the outputs, the nodes' names and the answer, and returns
+// the graph itself if it finds nothing to do.
+#pragma once
+
+#include <span>
+
+#include "graph/graph.hpp"
+
+namespace halfpixel {
+
+// A copy for inputs of these static types, with the shape arithmetic folded. An input that comes with its value is
+// replaced by it. Every shape operand must become a constant (see split_stages).
+Graph specialize(const Graph& graph, std::span<const Operand> inputs);
+
+// Moves transposes towards the outputs, through every operator that has no layout, so that they meet and cancel.
+Graph sink_transposes(Graph graph);
+
+// Recognises Swish, HardSwish and Gelu where a file spells them out.
+Graph recognize_activations(Graph graph);
+
+// Folds zero padding before a convolution into its window, and a scale and shift after it into its weights.
+Graph fold_into_convolutions(Graph graph);
+
+// All but specialize. It runs once when a model is loaded, so that its plans share the folded weights, and again for
+// each plan, when known shapes allow more.
+inline Graph simplify(Graph graph) {
+  return fold_into_convolutions(recognize_activations(sink_transposes(std::move(graph))));
+}
+
+}  // namespace halfpixel

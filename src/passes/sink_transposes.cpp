@@ -1,0 +1,212 @@
+#include <algorithm>
+#include <optional>
+
+#include "graph/compose.hpp"
+#include "graph/rewriter.hpp"
+#include "ops/axes.hpp"
+#include "ops/binary.hpp"
+#include "ops/concat.hpp"
+#include "ops/gather.hpp"
+#include "ops/generate.hpp"
+#include "ops/pad.hpp"
+#include "ops/rearrange.hpp"
+#include "ops/reduce.hpp"
+#include "ops/reshape.hpp"
+#include "ops/resize.hpp"
+#include "ops/slice.hpp"
+#include "ops/softmax.hpp"
+#include "ops/unary.hpp"
+#include "passes/passes.hpp"
+#include "passes/reshape_layout.hpp"
+
+namespace halfpixel {
+namespace {
+
+bool is_identity(const Shape& layout) { return std::ranges::is_sorted(layout); }
+
+// The layout of what is left when these axes are removed.
+Shape without_axes(const Shape& layout, const Shape& axes) {
+  const Shape removed = permute(layout, axes);
+  Shape rest;
+  for (size_t axis = 0; axis < layout.size(); ++axis) {
+    if (contains(axes, axis)) continue;
+    rest.push_back(layout[axis] - std::ranges::count_if(removed, [&](int64_t place) { return place < layout[axis]; }));
+  }
+  return rest;
+}
+
+// No transpose is copied. Instead each old value has a layout: its axis i is axis layout[i] of its new value. An
+// operator with no layout of its own works on the new value with its axes renumbered, and a transpose is made only
+// where some operator or output needs another order.
+class Sinker {
+ public:
+  explicit Sinker(const Graph& source)
+      : source_(source), rewriter_(source), builder_(rewriter_.builder()), placements_(source.values.size()) {}
+
+  Graph run() && {
+    for (const Node& node : source_.nodes) {
+      builder_.set_name(node.name);
+      if (!sink(node)) rewriter_.replace(node, node.op, in_plain_order(node.inputs));
+    }
+    std::vector<ValueId> outputs = in_plain_order(source_.outputs);
+    return std::move(builder_).finish(std::move(outputs));
+  }
+
+ private:
+  struct Placement {
+    std::optional<Shape> layout;
+    std::vector<std::pair<Shape, ValueId>> copies;  // In other layouts.
+  };
+
+  Shape layout_of(ValueId old) const { return placements_[old].layout.value_or(all_axes(source_.shape(old).size())); }
+
+  void place(ValueId old, ValueId id, const Shape& layout) {
+    rewriter_.bind(old, id);
+    placements_[old].layout = layout;
+  }
+
+  // A transpose that moves only axes of length 1 moves no data.
+  ValueId reorder(ValueId id, const Shape& permutation) {
+    if (!source_.specialized || is_identity(permutation)) return transpose(builder_, id, permutation);
+    const Shape shape = builder_.shape(id);
+    Shape moved;
+    std::ranges::copy_if(permutation, std::back_inserter(moved), [&](int64_t axis) { return shape[axis] != 1; });
+    return is_identity(moved) ? reshape(builder_, id, permute(shape, permutation))
+                              : transpose(builder_, id, permutation);
+  }
+
+  // The new value for `old` in the given layout, which may have more axes: those go in front, as in broadcasting.
+  ValueId in_layout(ValueId old, const Shape& wanted) {
+    const Shape present = layout_of(old);
+    if (present == wanted) return rewriter_[old];
+    for (const auto& [layout, id] : placements_[old].copies) {
+      if (layout == wanted) return id;
+    }
+    if (const Node* producer = source_.producer(old)) builder_.set_name(producer->name);
+    Shape extended = all_axes(wanted.size() - present.size());
+    const ValueId widened = unsqueeze(builder_, rewriter_[old], extended);
+    const auto added = static_cast<int64_t>(extended.size());
+    for (const int64_t axis : present) extended.push_back(axis + added);
+    const ValueId id = reorder(widened, permute(extended, inverse(wanted)));
+    return placements_[old].copies.emplace_back(wanted, id).second;
+  }
+
+  std::vector<ValueId> in_plain_order(std::vector<ValueId> ids) {
+    for (ValueId& id : ids) {
+      if (id != kAbsent) id = in_layout(id, all_axes(source_.shape(id).size()));
+    }
+    return ids;
+  }
+
+  bool sink(const Node& node) {
+    const Op& op = node.op;
+    if (op.is<Binary, Select, Concat>()) return sink_through_many(node);
+    if (node.inputs.empty()) return false;
+    const Shape layout = layout_of(node.inputs[0]);
+    if (const auto* reordering = op.as<Transpose>()) {
+      place(node.outputs[0], rewriter_[node.inputs[0]], permute(layout, reordering->permutation));
+      return true;
+    }
+    if (is_identity(layout)) return false;
+    if (op.is<Unary, Cast>()) return emit(node, op, layout);
+    if (op.is<Reshape>()) return sink_through_reshape(node, layout);
+    if (op.is<ShapeOf>()) {
+      const ValueId dims = builder_.add(op, {rewriter_[node.inputs[0]]});
+      rewriter_.bind(node.outputs[0], builder_.add(Gather{0}, {dims, builder_.ints(layout)}));
+      return true;
+    }
+    return sink_through_axes(node, layout);
+  }
+
+  // Adds `op` on the first input as it lies. Its other operands stay, but for one that is replaced by a list.
+  bool emit(const Node& node, const Op& op, const Shape& result_layout, size_t list_operand = 0,
+            const Shape& list = {}) {
+    std::vector<ValueId> inputs = node.inputs;
+    inputs[0] = kAbsent;
+    inputs = in_plain_order(std::move(inputs));
+    inputs[0] = rewriter_[node.inputs[0]];
+    if (list_operand > 0) {
+      inputs.resize(std::max(inputs.size(), list_operand + 1), kAbsent);
+      inputs[list_operand] = builder_.ints(list);
+    }
+    rewriter_.replace(node, op, std::move(inputs));
+    for (const ValueId output : node.outputs) placements_[output].layout = result_layout;
+    return true;
+  }
+
+  template <class T>
+  bool emit_on_axis(const Node& node, T op, const Shape& layout, const Shape& result_layout) {
+    op.axis = layout[normalize_axis(op.axis, layout.size())];
+    return emit(node, op, result_layout);
+  }
+
+  // Operators that name the axes on which they work.
+  bool sink_through_axes(const Node& node, const Shape& layout) {
+    const Op& op = node.op;
+    const GraphOperands in(source_, node.inputs);
+    if (const auto* softmax = op.as<Softmax>()) return emit_on_axis(node, *softmax, layout, layout);
+    if (const auto* search = op.as<ArgReduce>()) return emit_on_axis(node, *search, layout, layout);
+    if (const auto* split = op.as<Split>()) return emit_on_axis(node, *split, layout, layout);
+    if (const auto* gather = op.as<Gather>(); gather != nullptr && in->rank(1) <= 1) {
+      const Shape dropped = normalize_axes(in->rank(1) == 0 ? Shape{gather->axis} : Shape{}, layout.size());
+      return emit_on_axis(node, *gather, layout, without_axes(layout, dropped));
+    }
+    if (const auto* resize = op.as<Resize>()) {
+      Resize moved = *resize;
+      moved.axes = permute(layout, normalize_axes(resize->axes, layout.size()));
+      return emit(node, moved, layout);
+    }
+    if (op.is<Slice>() && in->known(3)) return emit(node, op, layout, 3, permute(layout, Slice::axes(in)));
+    if (op.is<Pad>() && in->known(3)) return emit(node, op, layout, 3, permute(layout, Pad::axes(in)));
+    if (op.is<Tile>() && in->known(1)) return emit(node, op, layout, 1, permute(in->ints(1), inverse(layout)));
+    if (const auto* reduction = op.as<Reduce>(); reduction != nullptr && in->known(1)) {
+      const Shape axes = normalize_axes(in->ints(1), layout.size());
+      return emit(node, op, reduction->keep_dims ? layout : without_axes(layout, axes), 1, permute(layout, axes));
+    }
+    return false;
+  }
+
+  // The operands take the layout of the largest that has one.
+  bool sink_through_many(const Node& node) {
+    const size_t rank = source_.shape(node.outputs[0]).size();
+    Shape layout = all_axes(rank);
+    int64_t largest = -1;
+    for (const ValueId id : node.inputs) {
+      const int64_t size = source_.shape(id).is_static() ? source_.shape(id).element_count() : INT64_MAX;
+      if (size <= largest || source_.shape(id).size() != rank || is_identity(layout_of(id))) continue;
+      largest = size;
+      layout = layout_of(id);
+    }
+    if (is_identity(layout)) return false;
+    std::vector<ValueId> inputs = node.inputs;
+    for (ValueId& id : inputs) id = in_layout(id, layout);
+    const auto* concat = node.op.as<Concat>();
+    rewriter_.replace(node, concat != nullptr ? Concat{layout[normalize_axis(concat->axis, rank)]} : node.op, inputs);
+    placements_[node.outputs[0]].layout = layout;
+    return true;
+  }
+
+  bool sink_through_reshape(const Node& node, const Shape& layout) {
+    const Shape& result = source_.shape(node.outputs[0]);
+    if (!source_.specialized || result.element_count() == 0) return false;
+    const ReshapeLayouts layouts = reshape_layouts(source_.shape(node.inputs[0]), layout, result);
+    const ValueId x = in_layout(node.inputs[0], layouts.input);
+    builder_.set_name(node.name);
+    place(node.outputs[0], reshape(builder_, x, permute(result, inverse(layouts.output))), layouts.output);
+    return true;
+  }
+
+  const Graph& source_;
+  Rewriter rewriter_;
+  Builder& builder_;
+  std::vector<Placement> placements_;
+};
+
+}  // namespace
+
+Graph sink_transposes(Graph graph) {
+  if (std::ranges::none_of(graph.nodes, [](const Node& node) { return node.op.is<Transpose>(); })) return graph;
+  return Sinker(graph).run();
+}
+
+}  // namespace halfpixel

@@ -1,0 +1,106 @@
+#include "passes/stages.hpp"
+
+#include <algorithm>
+
+#include "graph/rewriter.hpp"
+#include "ops/generate.hpp"
+
+namespace halfpixel {
+namespace {
+
+// Puts each node in the first stage in which its operands exist and its shape operands can be folded.
+std::vector<int> assign_stages(const Graph& graph) {
+  struct Availability {
+    int computed = 0;
+    // An input of a stage is folded by compiling for its value. That suits lists and scalars, not images.
+    int foldable = 0;
+    bool is_list = true;
+  };
+  std::vector<Availability> values(graph.values.size());
+  for (const ValueId id : graph.inputs) values[id] = {0, 1, graph.shape(id).size() <= 1};
+  std::vector<int> stages;
+  for (const Node& node : graph.nodes) {
+    int stage = 0;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kAbsent) continue;
+      const Availability& operand = values[node.inputs[i]];
+      stage = std::max(stage, node.op.is_shape_operand(i) ? operand.foldable : operand.computed);
+    }
+    const bool folds = node.op.is<ShapeOf>() || std::ranges::all_of(node.inputs, [&](ValueId id) {
+                         if (id == kAbsent || graph.constant(id) != nullptr) return true;
+                         return values[id].foldable <= stage && (values[id].is_list || values[id].computed == stage);
+                       });
+    for (const ValueId id : node.outputs) values[id] = {stage, folds ? stage : stage + 1, graph.shape(id).size() <= 1};
+    stages.push_back(stage);
+  }
+  return stages;
+}
+
+std::vector<bool> inputs_that_decide_shapes(const Graph& graph) {
+  std::vector<bool> needed(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const bool must_fold =
+        !node->op.is<ShapeOf>() && std::ranges::any_of(node->outputs, [&](ValueId id) { return needed[id]; });
+    for (size_t i = 0; i < node->inputs.size(); ++i) {
+      if (node->inputs[i] != kAbsent && (must_fold || node->op.is_shape_operand(i))) needed[node->inputs[i]] = true;
+    }
+  }
+  std::vector<bool> decides;
+  decides.reserve(graph.inputs.size());
+  for (const ValueId id : graph.inputs) decides.push_back(needed[id]);
+  return decides;
+}
+
+Stage extract_stage(const Graph& graph, const std::vector<int>& stages, int index, std::vector<ValueId> outputs) {
+  Stage stage;
+  Rewriter rewriter(graph, /*specialized=*/false);
+  std::vector<bool> is_taken(graph.values.size());
+  const auto take_inputs = [&](const std::vector<ValueId>& ids) {
+    for (const ValueId id : ids) {
+      if (id == kAbsent || graph.constant(id) != nullptr || is_taken[id]) continue;
+      if (graph.values[id].producer >= 0 && stages[graph.values[id].producer] == index) continue;
+      is_taken[id] = true;
+      stage.inputs.push_back(id);
+      rewriter.bind(id, rewriter.builder().input(graph.type(id)));
+    }
+  };
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    if (stages[i] != index) continue;
+    take_inputs(graph.nodes[i].inputs);
+    rewriter.copy(graph.nodes[i]);
+  }
+  take_inputs(outputs);
+  std::vector<ValueId> results = rewriter[outputs];
+  stage.graph = std::move(rewriter.builder()).finish(std::move(results));
+  stage.outputs = std::move(outputs);
+  stage.decides_shapes = inputs_that_decide_shapes(stage.graph);
+  return stage;
+}
+
+}  // namespace
+
+std::vector<Stage> split_stages(Graph graph) {
+  const std::vector<int> stages = assign_stages(graph);
+  const int last = stages.empty() ? 0 : std::ranges::max(stages);
+  std::vector<Stage> result;
+  if (last == 0) {
+    result.push_back({{}, graph.inputs, graph.outputs, std::vector<bool>(graph.inputs.size())});
+    result.back().graph = std::move(graph);
+    return result;
+  }
+  // From the last stage back, so that each knows what the later ones take from it.
+  std::vector<std::vector<ValueId>> outputs(last + 1);
+  outputs[last] = graph.outputs;
+  for (int index = last; index >= 0; --index) {
+    if (outputs[index].empty()) continue;
+    for (const ValueId id : result.emplace_back(extract_stage(graph, stages, index, outputs[index])).inputs) {
+      if (graph.values[id].producer < 0) continue;
+      std::vector<ValueId>& given = outputs[stages[graph.values[id].producer]];
+      if (std::ranges::find(given, id) == given.end()) given.push_back(id);
+    }
+  }
+  std::ranges::reverse(result);
+  return result;
+}
+
+}  // namespace halfpixel

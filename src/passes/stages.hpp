@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace halfpixel {
+
+// A part of a graph whose shapes follow from the shapes of its inputs and the values of some of them.
+struct Stage {
+  Graph graph;
+  // The whole graph's values that it takes and gives. The last stage gives the whole graph's outputs.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::vector<bool> decides_shapes;  // For each input, whether a shape depends on its value.
+};
+
+// One stage, unless a shape depends on data: then what computes that data must run before the rest can be compiled.
+std::vector<Stage> split_stages(Graph graph);
+
+}  // namespace halfpixel

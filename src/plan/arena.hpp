@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace halfpixel {
+
+// A block of memory that is in use from step `first` to step `last`, both included.
+struct Lifetime {
+  int64_t bytes = 0;
+  int64_t first = 0;
+  int64_t last = 0;
+};
+
+struct ArenaPlan {
+  std::vector<int64_t> offsets;  // One a block, each a multiple of kAlignment.
+  int64_t bytes = 0;
+};
+
+// Places blocks so that no two which are in use at once overlap. Throws Error past kMaxArenaBytes.
+ArenaPlan plan_arena(std::span<const Lifetime> blocks);
+
+}  // namespace halfpixel

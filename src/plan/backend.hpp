@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "halfpixel/session.hpp"
+#include "plan/thread_pool.hpp"
+#include "plan/weight_cache.hpp"
+
+namespace halfpixel {
+
+// All that one run may change. The tensors have the types of the compiled graph's inputs and outputs.
+struct RunContext {
+  std::span<const Tensor> inputs;
+  std::span<Tensor> outputs;
+  std::byte* arena;  // From allocate_aligned, with arena_bytes(pool.threads()) bytes.
+  ThreadPool& pool;
+  std::span<double> step_ms;  // Unless it is empty, each step adds its time to its entry.
+};
+
+// A graph, compiled. It never changes, so any number of sessions may run it at once.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  virtual size_t arena_bytes(int threads) const = 0;
+  // Without their times.
+  virtual std::vector<StepProfile> steps() const = 0;
+  virtual void run(const RunContext& context) const = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // What it runs on. Two backends with the same name and detail compile alike.
+  virtual std::string detail() const = 0;
+  // The graph is specialised.
+  virtual std::unique_ptr<Executable> compile(Graph graph, WeightCache& weights) const = 0;
+};
+
+// Times one step, if the run is being profiled.
+class StepTimer {
+ public:
+  StepTimer(std::span<double> step_ms, size_t step) : total_(step_ms.empty() ? nullptr : &step_ms[step]) {
+    if (total_ != nullptr) start_ = Clock::now();
+  }
+  StepTimer(const StepTimer&) = delete;
+  StepTimer& operator=(const StepTimer&) = delete;
+  ~StepTimer() {
+    if (total_ != nullptr) *total_ += std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  double* total_;
+  Clock::time_point start_;
+};
+
+}  // namespace halfpixel

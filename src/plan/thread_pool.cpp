@@ -1,0 +1,119 @@
+#include "plan/thread_pool.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <system_error>
+
+#ifdef __linux__
+#include <sched.h>
+#endif
+
+#include "core/error.hpp"
+#include "core/integers.hpp"
+
+namespace halfpixel {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Longer than the serial steps between two parallel ones, and far shorter than a camera's frame.
+constexpr std::chrono::microseconds kSpinTime(200);
+
+void relax() {
+#if defined(__x86_64__) || defined(__i386__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// Waits about a microsecond for `done`, and then lets a thread that shares this core run.
+template <class Done>
+bool spin_briefly(const Done& done) {
+  for (int i = 0; i < 128; ++i) {
+    if (done()) return true;
+    relax();
+  }
+  std::this_thread::yield();
+  return false;
+}
+
+}  // namespace
+
+int usable_cores() {
+  int64_t cores = std::thread::hardware_concurrency();
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+  // "QUOTA PERIOD", where the quota is "max" if there is none.
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
+    cores = std::min(cores, ceil_div(quota, period));
+  }
+#endif
+  return static_cast<int>(std::max<int64_t>(cores, 1));
+}
+
+ThreadPool::ThreadPool(int threads) {
+  try {
+    for (int share = 1; share < threads; ++share) {
+      Worker& worker = *workers_.emplace_back(std::make_unique<Worker>());
+      worker.thread = std::thread(serve, std::ref(worker), share);
+    }
+  } catch (const std::system_error& error) {
+    workers_.pop_back();
+    stop();
+    throw over_limit("cannot start {} threads ({})", threads, error.what()).remedy("ask for fewer");
+  }
+}
+
+ThreadPool::~ThreadPool() { stop(); }
+
+void ThreadPool::stop() {
+  for (const auto& worker : workers_) {
+    worker->state = State::kStopped;
+    worker->state.notify_one();
+    worker->thread.join();
+  }
+}
+
+void ThreadPool::serve(Worker& worker, int share) {
+  const auto is_called = [&] { return worker.state.load(std::memory_order_relaxed) != State::kIdle; };
+  while (true) {
+    const Clock::time_point deadline = Clock::now() + kSpinTime;
+    while (!spin_briefly(is_called)) {
+      if (Clock::now() > deadline) worker.state.wait(State::kIdle);
+    }
+    State seen = State::kPosted;
+    if (worker.state.compare_exchange_strong(seen, State::kRunning)) {
+      worker.call(worker.job, share);
+      worker.state.store(State::kIdle, std::memory_order_release);
+    } else if (seen == State::kStopped) {
+      return;
+    }
+  }
+}
+
+void ThreadPool::dispatch(int shares, const void* job, Call call) {
+  for (int share = 1; share < shares; ++share) {
+    Worker& worker = *workers_[share - 1];
+    worker.job = job;
+    worker.call = call;
+    worker.state = State::kPosted;
+    worker.state.notify_one();
+  }
+  call(job, 0);
+  for (int share = 1; share < shares; ++share) {
+    State posted = State::kPosted;
+    if (workers_[share - 1]->state.compare_exchange_strong(posted, State::kIdle)) call(job, share);
+  }
+  for (int share = 1; share < shares; ++share) {
+    const auto is_done = [&] { return workers_[share - 1]->state.load(std::memory_order_acquire) == State::kIdle; };
+    while (!spin_briefly(is_done)) {
+    }
+  }
+}
+
+}  // namespace halfpixel

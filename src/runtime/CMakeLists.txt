@@ -1,0 +1,1 @@
+halfpixel_folder(runtime USES passes reference)

@@ -1,0 +1,33 @@
+#include "runtime/formats.hpp"
+
+#include "core/error.hpp"
+#include "formats/onnx/import.hpp"
+#include "formats/tflite/import.hpp"
+
+namespace halfpixel {
+namespace {
+
+// What people most often have in place of a model, by its first bytes.
+std::string_view advice_on_foreign_file(const FileBytes& file) {
+  const std::string_view content(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
+  if (content.starts_with("version https://git-lfs")) return "it is a Git LFS pointer, so fetch it with `git lfs pull`";
+  if (content.starts_with("PK\x03\x04")) return "it is a zip archive or a checkpoint, so unpack it or export the model";
+  if (content.substr(0, 16).find("<!") != std::string_view::npos) return "it is a web page, so download the raw file";
+  return "give a .onnx or .tflite file";
+}
+
+}  // namespace
+
+OpenedFile open_model_file(const std::filesystem::path& path) {
+  try {
+    const FileBytes file = FileBytes::read(path);
+    if (file.bytes().empty()) throw invalid("the file is empty").remedy("download or export the model again");
+    if (looks_like_tflite(file)) return {"tflite", import_tflite(file)};
+    if (looks_like_onnx(file)) return {"onnx", import_onnx(file, path.parent_path())};
+    throw invalid("the file is not an ONNX or TFLite model").remedy(advice_on_foreign_file(file));
+  } catch (const Error& error) {
+    throw error.within(path.string());
+  }
+}
+
+}  // namespace halfpixel
