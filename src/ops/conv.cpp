@@ -99,6 +99,10 @@ WindowAxis ConvTranspose::axis(const Operands& in, size_t index) const {
     if (a.output < 1) throw invalid("output sizes {} must be positive", in.ints(3));
   }
   if (a.input == kUnknown || a.kernel == kUnknown || !in.known(3)) return a;
+  if (sizes_invert_conv && in.has(3) &&
+      slide(window, index, std::min(a.output, kMaxExtent), a.kernel).output != a.input) {
+    throw invalid("input {} cannot give output sizes {}", in.shape(0), in.ints(3));
+  }
   const int64_t full = (a.input - 1) * a.stride + a.span() + (output_padding.empty() ? 0 : output_padding[index]);
   const bool is_explicit = window.padding == Window::Padding::kExplicit;
   if (!in.has(3)) a.output = is_explicit ? full - a.pad_begin - a.pad_end : a.input * a.stride;

@@ -27,6 +27,7 @@ struct ConvTranspose {
   Window window = {};
   int64_t groups = 1;
   Shape output_padding = {};
+  bool sizes_invert_conv = false;  // Given sizes must be ones that a Conv with this window takes to the input's.
 
   static constexpr uint32_t kShapeOperands = operand_set(3);
   static std::string_view name() { return "ConvTranspose"; }

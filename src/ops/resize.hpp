@@ -22,8 +22,9 @@ struct Resize {
     kRegion,        // Aligns the corners with those of a region, [starts..., ends...] as shares of I - 1.
   };
   enum class Step {
-    kFactor,  // r = 1 / factor, where factors are given.
-    kSizes,   // r = I / O always.
+    kFactor,   // r = 1 / factor, where factors are given.
+    kSizes,    // r = I / O always.
+    kCorners,  // r = (I - 1) / (O - 1), but I / O if O is 1. Unlike kAlignCorners, it goes with any transform.
   };
   enum class Tie { kFloor, kCeil, kHalfDown, kHalfUp, kFloorUnlessShrinking, kNearHalfDown /* floor(c + 0.499) */ };
   enum class Edge {

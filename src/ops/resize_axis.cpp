@@ -36,7 +36,8 @@ float float_coordinate(Transform transform, float step, float x) {
 }
 
 double coordinate(const Resize& op, const ResizeAxis& axis, int64_t x) {
-  const bool uses_corners = op.transform == Transform::kAlignCorners || op.transform == Transform::kRegion;
+  const bool uses_corners = op.transform == Transform::kAlignCorners || op.transform == Transform::kRegion ||
+                            (op.step == Resize::Step::kCorners && axis.output > 1);
   Fraction step = uses_corners ? corner_step(axis) : axis.step;
   if (axis.output == 1 && op.unit_axis == Resize::UnitAxis::kOrigin) return 0;
   if (axis.output == 1 && op.unit_axis == Resize::UnitAxis::kZeroStep) step = {0, 1};
