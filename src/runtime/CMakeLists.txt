@@ -1,1 +1,1 @@
-halfpixel_folder(runtime USES passes reference)
+halfpixel_folder(runtime USES passes reference tflite)

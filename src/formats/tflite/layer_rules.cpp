@@ -1,0 +1,231 @@
+// Convolution, pooling, matrix products and resizing. TFLite's layouts are Halfpixel's, except for two kinds of
+// weights.
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "core/integers.hpp"
+#include "formats/tflite/rules.hpp"
+#include "ops/axes.hpp"
+#include "ops/concat.hpp"
+#include "ops/conv.hpp"
+#include "ops/matmul.hpp"
+#include "ops/pool.hpp"
+#include "ops/reshape.hpp"
+#include "ops/resize.hpp"
+#include "ops/unary.hpp"
+
+namespace halfpixel::tflite {
+namespace {
+
+Window window(schema::Padding padding, const Shape& strides, const Shape& dilations = {}) {
+  switch (padding) {
+    case schema::Padding::SAME: return {strides, dilations, Window::Padding::kSameUpper};
+    case schema::Padding::VALID: return {strides, dilations, Window::Padding::kExplicit};
+  }
+  throw invalid("unknown padding {}", static_cast<int>(padding));
+}
+
+template <class Options>
+Window dilated_window(const Options& options) {
+  return window(options.padding(), {options.stride_h(), options.stride_w()},
+                {options.dilation_h(), options.dilation_w()});
+}
+
+// The length of an input's last axis, to count groups by. If a resized input changes it, Conv's shape rule objects.
+int64_t channels(const NodeReader& node, size_t i, int64_t if_unknown) {
+  const int64_t inferred = node.builder().shape(node.input(i)).back();
+  if (inferred != kUnknown) return inferred;
+  const Shape stored = node.stored_input_shape(i);
+  return stored.size() == node.rank(i) ? stored.back() : if_unknown;
+}
+
+Results conv(const NodeReader& node) {
+  const auto& options = node.options<schema::ConvOptions>();
+  node.expect_rank(0, 4, "input");
+  node.expect_rank(1, 4, "weights");
+  const int64_t per_group = std::max<int64_t>(channels(node, 1, 1), 1);
+  const int64_t all = channels(node, 0, per_group);
+  const Conv op{dilated_window(options), all > 0 && all % per_group == 0 ? all / per_group : 1};
+  return {node.activate(node.add(op, {node.input(0), node.weights(1), node.weights(2)}), options.activation())};
+}
+
+// The weights are [1, H, W, O]. As in LiteRT, the shapes overrule the multiplier in the options.
+Results depthwise_conv(const NodeReader& node) {
+  const auto& options = node.options<schema::DepthwiseOptions>();
+  node.expect_rank(0, 4, "input");
+  node.expect_rank(1, 4, "weights");
+  const Conv op{dilated_window(options), channels(node, 0, channels(node, 1, 1) / std::max(options.multiplier(), 1))};
+  const ValueId weights = transpose(node.builder(), node.weights(1), {3, 1, 2, 0});
+  return {node.activate(node.add(op, {node.input(0), weights, node.weights(2)}), options.activation())};
+}
+
+// The weights are [D, H, W, C, O].
+Results conv_3d(const NodeReader& node) {
+  const auto& options = node.options<schema::Conv3dOptions>();
+  node.expect_rank(1, 5, "weights");
+  const Conv op{window(options.padding(), {options.stride_d(), options.stride_h(), options.stride_w()},
+                       {options.dilation_d(), options.dilation_h(), options.dilation_w()})};
+  const ValueId weights = transpose(node.builder(), node.weights(1), {4, 0, 1, 2, 3});
+  return {node.activate(node.add(op, {node.input(0), weights, node.weights(2)}), options.activation())};
+}
+
+// (the output's shape, weights, x, optional bias)
+Results transpose_conv(const NodeReader& node) {
+  const auto& options = node.options<schema::TransposeConvOptions>();
+  node.expect_rank(2, 4, "input");
+  const ConvTranspose op{.window = window(options.padding(), {options.stride_h(), options.stride_w()}),
+                         .sizes_invert_conv = true};
+  const ValueId sizes = slice_axis(node.builder(), node.list(0), 0, 1, 3);
+  return {node.activate(node.add(op, {node.input(2), node.weights(1), node.weights(3), sizes}), options.activation())};
+}
+
+// MediaPipe's. No operand gives the output's size, so LiteRT works the padding out once, from the stored shapes.
+Results transpose_conv_bias(const NodeReader& node) {
+  constexpr int32_t kSame = 1;
+  constexpr int32_t kValid = 2;
+  std::array<int32_t, 3> options{};
+  const std::span<const std::byte> bytes = node.custom_options();
+  if (bytes.size() < sizeof(options)) throw invalid("needs {} bytes of options, got {}", sizeof(options), bytes.size());
+  std::memcpy(options.data(), bytes.data(), sizeof(options));
+  const auto [padding, stride_w, stride_h] = options;
+  if (padding != kSame && padding != kValid) throw invalid("unknown padding {}", padding);
+
+  const Shape input = node.stored_input_shape(0);
+  const Shape kernel = node.stored_input_shape(1);
+  const Shape output = node.stored_output_shape(0);
+  if (input.size() != 4 || kernel.size() != 4 || output.size() != 4) {
+    throw invalid("the input, weights and output must have rank 4, got {}, {} and {}", input, kernel, output);
+  }
+  ConvTranspose op{{.strides = {stride_h, stride_w}}};
+  for (const size_t axis : {1, 2}) {
+    const int64_t stride = op.window.strides[axis - 1];
+    const int64_t reach = padding == kSame ? output[axis] : output[axis] - kernel[axis] + 1;
+    if (stride < 1 || reach < 1 || ceil_div(reach, stride) != input[axis]) {
+      throw invalid("input {} cannot give output {} with weights {} and strides {}", input, output, kernel,
+                    op.window.strides);
+    }
+    const int64_t excess = (input[axis] - 1) * stride + kernel[axis] - output[axis];
+    const int64_t cut = std::max<int64_t>(excess, 0);
+    op.window.pads_begin.push_back(cut / 2);
+    op.window.pads_end.push_back(cut - cut / 2);
+    op.output_padding.push_back(cut - excess);
+  }
+  return {node.add(op, {node.input(0), node.weights(1), node.weights(2)})};
+}
+
+ValueId pool_of(const NodeReader& node, Pool::Kind kind, ValueId x) {
+  const auto& options = node.options<schema::PoolOptions>();
+  const Shape kernel = {options.kernel_h(), options.kernel_w()};
+  return node.add(Pool{kind, kernel, window(options.padding(), {options.stride_h(), options.stride_w()})}, {x});
+}
+
+template <Pool::Kind kKind>
+Results pool(const NodeReader& node) {
+  return {node.activate(pool_of(node, kKind, node.input(0)), node.options<schema::PoolOptions>().activation())};
+}
+
+Results l2_pool(const NodeReader& node) {
+  const ValueId squares = binary(node.builder(), Binary::Kind::kMul, node.input(0), node.input(0));
+  const ValueId root = node.add(Unary{Unary::Kind::kSqrt}, {pool_of(node, Pool::Kind::kAverage, squares)});
+  return {node.activate(root, node.options<schema::PoolOptions>().activation())};
+}
+
+// x / (bias + alpha * s)^beta, where s sums the squares of the channels within the radius.
+Results response_norm(const NodeReader& node) {
+  using enum Binary::Kind;
+  Builder& builder = node.builder();
+  const auto& options = node.options<schema::ResponseNormOptions>();
+  node.expect_rank(0, 4, "input");
+  const ValueId x = node.input(0);
+  const int64_t radius = options.radius();
+  const int64_t width = 2 * radius + 1;
+  const Pool across{Pool::Kind::kAverage,
+                    {1, 1, width},
+                    {.pads_begin = {0, 0, radius}, .pads_end = {0, 0, radius}},
+                    Pool::Divisor::kInsidePadding};
+  const ValueId mean = squeeze(builder, node.add(across, {unsqueeze(builder, binary(builder, kMul, x, x), {4})}), {4});
+  const ValueId scaled = binary_scalar(builder, kMul, mean, options.alpha() * static_cast<double>(width));
+  const ValueId base = binary_scalar(builder, kAdd, scaled, options.bias());
+  return {binary(builder, kMul, x, binary_scalar(builder, kPow, base, -options.beta()))};
+}
+
+// Unless it keeps its rank, x is cut into rows as long as those of the weights.
+Results fully_connected(const NodeReader& node) {
+  Builder& builder = node.builder();
+  const auto& options = node.options<schema::FullyConnectedOptions>();
+  if (options.weights_format() != 0) throw unsupported("the weights are shuffled");
+  node.expect_rank(1, 2, "weights");
+  const ValueId weights = node.weights(1);
+  const bool lone_row = options.keep_rank() && node.rank(0) == 1;
+  ValueId x = node.input(0);
+  if (!options.keep_rank() || lone_row) {
+    x = node.add(Reshape{}, {x, node.add(Concat{0}, {builder.ints({-1}), dimension(builder, weights, 1)})});
+  }
+  ValueId y = node.add(MatMul{.transpose_b = true}, {x, weights});
+  if (node.input(2) != kAbsent) {
+    y = binary(builder, Binary::Kind::kAdd, y, reshape(builder, node.weights(2), {-1}));
+  }
+  y = node.activate(y, options.activation());
+  return {lone_row ? squeeze(builder, y, {0}) : y};
+}
+
+Results batch_matmul(const NodeReader& node) {
+  const auto& options = node.options<schema::BatchMatMulOptions>();
+  Shape order = all_axes(node.rank(0));
+  if (options.transpose_a() && order.size() >= 2) std::swap(order.back(), order[order.size() - 2]);
+  return {node.add(MatMul{options.transpose_b()}, {transpose(node.builder(), node.input(0), order), node.input(1)})};
+}
+
+Results resize(const NodeReader& node, Resize op) {
+  node.expect_rank(0, 4, "input");
+  op.axes = {1, 2};
+  op.arithmetic = Resize::Arithmetic::kMultiply;
+  return {node.add(op, {node.input(0), kAbsent, node.list(1)})};
+}
+
+Results resize_bilinear(const NodeReader& node) {
+  using enum Resize::Transform;
+  const auto& options = node.options<schema::BilinearOptions>();
+  if (options.align_corners() && options.half_pixel_centers()) {
+    throw invalid("align_corners and half_pixel_centers contradict each other").remedy("export with only one of them");
+  }
+  const Resize::Transform unaligned = options.half_pixel_centers() ? kHalfPixel : kAsymmetric;
+  return resize(node, {.axes = {},
+                       .filter = Resize::Filter::kLinear,
+                       .transform = options.align_corners() ? kAlignCorners : unaligned});
+}
+
+// The flags are independent: one shifts x by a half, and the other sets the step and rounds to the nearest pixel.
+Results resize_nearest(const NodeReader& node) {
+  const auto& options = node.options<schema::NearestOptions>();
+  return resize(
+      node, {.axes = {},
+             .filter = Resize::Filter::kNearest,
+             .transform = options.half_pixel_centers() ? Resize::Transform::kCentre : Resize::Transform::kAsymmetric,
+             .step = options.align_corners() ? Resize::Step::kCorners : Resize::Step::kSizes,
+             .tie = options.align_corners() ? Resize::Tie::kHalfUp : Resize::Tie::kFloor});
+}
+
+using enum schema::Builtin;
+constexpr Rule kRules[] = {
+    {AVERAGE_POOL_2D, {1}, pool<Pool::Kind::kAverage>},
+    {BATCH_MATMUL, {2}, batch_matmul},
+    {CONV_2D, {2, 1}, conv},
+    {CONV_3D, {2, 1}, conv_3d},
+    {CUSTOM, {3}, transpose_conv_bias, "Convolution2DTransposeBias"},
+    {DEPTHWISE_CONV_2D, {2, 1}, depthwise_conv},
+    {FULLY_CONNECTED, {2, 1}, fully_connected},
+    {L2_POOL_2D, {1}, l2_pool},
+    {LOCAL_RESPONSE_NORMALIZATION, {1}, response_norm},
+    {MAX_POOL_2D, {1}, pool<Pool::Kind::kMax>},
+    {RESIZE_BILINEAR, {2}, resize_bilinear},
+    {RESIZE_NEAREST_NEIGHBOR, {2}, resize_nearest},
+    {TRANSPOSE_CONV, {3, 1}, transpose_conv},
+};
+
+}  // namespace
+
+std::span<const Rule> layer_rules() { return kRules; }
+
+}  // namespace halfpixel::tflite

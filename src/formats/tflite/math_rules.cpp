@@ -1,0 +1,210 @@
+// Elementwise arithmetic, activations and reductions.
+#include "formats/tflite/rules.hpp"
+#include "ops/axes.hpp"
+#include "ops/cumulative_sum.hpp"
+#include "ops/softmax.hpp"
+#include "ops/unary.hpp"
+
+namespace halfpixel::tflite {
+namespace {
+
+using enum Binary::Kind;
+using enum Unary::Kind;
+
+template <Unary::Kind kKind>
+Results unary(const NodeReader& node) {
+  return {node.add(Unary{kKind}, node.inputs())};
+}
+
+template <schema::Activation kActivation>
+Results activation(const NodeReader& node) {
+  return {node.activate(node.input(0), kActivation)};
+}
+
+Results relu_0_to_1(const NodeReader& node) { return {node.add(Unary{kClamp, 0, 1}, node.inputs())}; }
+
+Results elu(const NodeReader& node) { return {node.add(Unary{kElu, 1}, node.inputs())}; }
+
+Results hard_swish(const NodeReader& node) { return {node.add(Unary{kHardSwish, 1.0F / 6, 0.5F}, node.inputs())}; }
+
+Results leaky_relu(const NodeReader& node) {
+  return {node.add(Unary{kLeakyRelu, node.options<schema::LeakyReluOptions>().alpha()}, node.inputs())};
+}
+
+Results gelu(const NodeReader& node) {
+  return {node.add(Unary{node.options<schema::GeluOptions>().approximate() ? kGeluTanh : kGelu}, node.inputs())};
+}
+
+Results square(const NodeReader& node) { return {binary(node.builder(), kMul, node.input(0), node.input(0))}; }
+
+Results convert(const NodeReader& node) { return {cast(node.builder(), node.input(0), node.output_dtype(0))}; }
+
+// A tensor with a scale never reaches a rule, which leaves float16 weights.
+Results dequantize(const NodeReader& node) {
+  const DType stored = node.builder().dtype(node.input(0));
+  if (!is_float(stored)) throw invalid("the input holds {}, but has no scale", stored);
+  return {cast(node.builder(), node.input(0), DType::kFloat32)};
+}
+
+template <Binary::Kind kKind>
+Results plain(const NodeReader& node) {
+  return {node.add(Binary{kKind}, node.inputs())};
+}
+
+template <Binary::Kind kKind>
+Results swapped(const NodeReader& node) {
+  return {binary(node.builder(), kKind, node.input(1), node.input(0))};
+}
+
+template <Binary::Kind kKind, class Options>
+Results activated(const NodeReader& node) {
+  return {node.activate(node.add(Binary{kKind}, node.inputs()), node.options<Options>().activation())};
+}
+
+Results not_equal(const NodeReader& node) { return {node.add(Unary{kNot}, plain<kEqual>(node))}; }
+
+Results squared_difference(const NodeReader& node) {
+  const ValueId difference = node.add(Binary{kSub}, node.inputs());
+  return {binary(node.builder(), kMul, difference, difference)};
+}
+
+Results add_n(const NodeReader& node) {
+  ValueId sum = node.input(0);
+  for (size_t i = 1; i < node.inputs().size(); ++i) sum = binary(node.builder(), kAdd, sum, node.input(i));
+  return {sum};
+}
+
+Results select_broadcasting(const NodeReader& node) { return {node.add(Select{}, node.inputs())}; }
+
+// Here a list of conditions picks along the first axis, not the last.
+Results select_rows(const NodeReader& node) {
+  const Shape added = node.rank(0) == 1 && node.rank(1) > 1 ? all_axes(node.rank(1)).slice(1, node.rank(1)) : Shape{};
+  return {node.add(Select{}, {unsqueeze(node.builder(), node.input(0), added), node.input(1), node.input(2)})};
+}
+
+// TFLite lets an axis repeat, and ignores the axes of a scalar.
+ValueId reduce_of(const NodeReader& node, Reduce::Kind kind, ValueId x) {
+  Builder& builder = node.builder();
+  const bool keep_dims = node.options<schema::ReduceOptions>().keep_dims();
+  if (node.rank(0) == 0) return x;
+  if (!builder.value(node.input(1))) return node.add(Reduce{kind, keep_dims}, {x, node.list(1)});
+  Shape axes;
+  for (const int64_t listed : node.constant_list(1, "axes")) {
+    const size_t axis = normalize_axis(listed, node.rank(0));
+    if (!contains(axes, axis)) axes.push_back(static_cast<int64_t>(axis));
+  }
+  return reduce(builder, kind, x, axes, keep_dims);
+}
+
+template <Reduce::Kind kKind>
+Results reduction(const NodeReader& node) {
+  return {reduce_of(node, kKind, node.input(0))};
+}
+
+// "Any" is a sum of zeros and ones, and "all" their product.
+template <Reduce::Kind kKind>
+Results logical_reduction(const NodeReader& node) {
+  const ValueId numbers = cast(node.builder(), node.input(0), DType::kInt32);
+  return {cast(node.builder(), reduce_of(node, kKind, numbers), DType::kBool)};
+}
+
+template <ArgReduce::Kind kKind, class Options>
+Results arg_reduction(const NodeReader& node) {
+  const int64_t axis = node.constant_int(1, "axis");
+  const ValueId positions = squeeze(node.builder(), node.add(ArgReduce{kKind, axis}, {node.input(0)}), {axis});
+  return {cast(node.builder(), positions, index_type(node.options<Options>().type()))};
+}
+
+Results cumulative_sum(const NodeReader& node) {
+  const auto& options = node.options<schema::CumsumOptions>();
+  return {node.add(CumulativeSum{options.exclusive(), options.reverse()}, node.inputs())};
+}
+
+Results softmax(const NodeReader& node) {
+  const float beta = node.options<schema::SoftmaxOptions>().beta();
+  const ValueId x = node.input(0);
+  return {node.add(Softmax{-1}, {beta == 1 ? x : binary_scalar(node.builder(), kMul, x, beta)})};
+}
+
+Results log_softmax(const NodeReader& node) { return {node.add(Softmax{.axis = -1, .log = true}, node.inputs())}; }
+
+// x / max(|x|, 1e-6) along the last axis.
+Results l2_normalization(const NodeReader& node) {
+  constexpr double kLeastNorm = 1e-6;
+  Builder& builder = node.builder();
+  const ValueId sum = reduce(builder, Reduce::Kind::kSum, square(node).front(), {-1});
+  const ValueId norm = binary_scalar(builder, Binary::Kind::kMax, node.add(Unary{kSqrt}, {sum}), kLeastNorm);
+  return {
+      node.activate(binary(builder, kDiv, node.input(0), norm), node.options<schema::L2NormOptions>().activation())};
+}
+
+using enum schema::Builtin;
+constexpr Rule kRules[] = {
+    {ABS, {1}, unary<kAbs>},
+    {ADD, {2}, activated<kAdd, schema::AddOptions>},
+    {ADD_N, kOneOrMore, add_n},
+    {ARG_MAX, {2}, arg_reduction<ArgReduce::Kind::kMax, schema::ArgMaxOptions>},
+    {ARG_MIN, {2}, arg_reduction<ArgReduce::Kind::kMin, schema::ArgMinOptions>},
+    {CAST, {1}, convert},
+    {CEIL, {1}, unary<kCeil>},
+    {COS, {1}, unary<kCos>},
+    {CUMSUM, {2}, cumulative_sum},
+    {DEQUANTIZE, {1}, dequantize},
+    {DIV, {2}, activated<kDiv, schema::DivOptions>},
+    {ELU, {1}, elu},
+    {EQUAL, {2}, plain<kEqual>},
+    {EXP, {1}, unary<kExp>},
+    {FLOOR, {1}, unary<kFloor>},
+    {FLOOR_DIV, {2}, plain<kFloorDiv>},
+    {FLOOR_MOD, {2}, plain<kFloorMod>},
+    {GELU, {1}, gelu},
+    {GREATER, {2}, swapped<kLess>},
+    {GREATER_EQUAL, {2}, swapped<kLessEqual>},
+    {HARD_SWISH, {1}, hard_swish},
+    {L2_NORMALIZATION, {1}, l2_normalization},
+    {LEAKY_RELU, {1}, leaky_relu},
+    {LESS, {2}, plain<kLess>},
+    {LESS_EQUAL, {2}, plain<kLessEqual>},
+    {LOG, {1}, unary<kLog>},
+    {LOG_SOFTMAX, {1}, log_softmax},
+    {LOGICAL_AND, {2}, plain<kAnd>},
+    {LOGICAL_NOT, {1}, unary<kNot>},
+    {LOGICAL_OR, {2}, plain<kOr>},
+    {LOGISTIC, {1}, unary<kSigmoid>},
+    {MAXIMUM, {2}, plain<Binary::Kind::kMax>},
+    {MEAN, {2}, reduction<Reduce::Kind::kMean>},
+    {MINIMUM, {2}, plain<Binary::Kind::kMin>},
+    {MUL, {2}, activated<kMul, schema::MulOptions>},
+    {NEG, {1}, unary<kNeg>},
+    {NOT_EQUAL, {2}, not_equal},
+    {POW, {2}, plain<kPow>},
+    {PRELU, {2}, plain<kPRelu>},
+    {REDUCE_ALL, {2}, logical_reduction<Reduce::Kind::kProduct>},
+    {REDUCE_ANY, {2}, logical_reduction<Reduce::Kind::kSum>},
+    {REDUCE_MAX, {2}, reduction<Reduce::Kind::kMax>},
+    {REDUCE_MIN, {2}, reduction<Reduce::Kind::kMin>},
+    {REDUCE_PROD, {2}, reduction<Reduce::Kind::kProduct>},
+    {RELU, {1}, activation<schema::Activation::RELU>},
+    {RELU6, {1}, activation<schema::Activation::RELU6>},
+    {RELU_0_TO_1, {1}, relu_0_to_1},
+    {RELU_N1_TO_1, {1}, activation<schema::Activation::RELU_N1_TO_1>},
+    {ROUND, {1}, unary<kRound>},
+    {RSQRT, {1}, unary<kRsqrt>},
+    {SELECT, {3}, select_rows},
+    {SELECT_V2, {3}, select_broadcasting},
+    {SIGN, {1}, unary<kSign>},
+    {SIN, {1}, unary<kSin>},
+    {SOFTMAX, {1}, softmax},
+    {SQRT, {1}, unary<kSqrt>},
+    {SQUARE, {1}, square},
+    {SQUARED_DIFFERENCE, {2}, squared_difference},
+    {SUB, {2}, activated<kSub, schema::SubOptions>},
+    {SUM, {2}, reduction<Reduce::Kind::kSum>},
+    {TANH, {1}, unary<kTanh>},
+};
+
+}  // namespace
+
+std::span<const Rule> math_rules() { return kRules; }
+
+}  // namespace halfpixel::tflite

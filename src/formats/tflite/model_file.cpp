@@ -1,0 +1,146 @@
+#include "formats/tflite/model_file.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <string_view>
+
+#include "core/error.hpp"
+
+namespace halfpixel::tflite {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "lists and weights are read in place");
+
+constexpr uint32_t kSchemaVersion = 3;
+
+const schema::Model* verify(std::span<const std::byte> bytes) {
+  // In a larger file, what lies past a FlatBuffer's reach is buffers stored by offset.
+  const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+  constexpr flatbuffers::uoffset_t kMaxDepth = 16;
+  const auto max_tables = static_cast<flatbuffers::uoffset_t>(size);
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), size, kMaxDepth, max_tables);
+  if (!schema::VerifyModelBuffer(verifier)) throw damaged(invalid("the TFLite file is truncated or damaged"));
+  return schema::GetModel(bytes.data());
+}
+
+template <class T>
+const T& entry(const flatbuffers::Vector<flatbuffers::Offset<T>>* list, int64_t index, std::string_view what) {
+  if (index < 0 || static_cast<size_t>(index) >= length(list)) {
+    throw damaged(invalid("refers to {} {}, but the file has {}", what, index, length(list)));
+  }
+  return *list->Get(static_cast<flatbuffers::uoffset_t>(index));
+}
+
+}  // namespace
+
+Shape to_shape(const flatbuffers::Vector<int32_t>* list) {
+  Shape shape;
+  for (const int32_t dim : elements(list)) shape.push_back(dim);
+  return shape;
+}
+
+std::optional<DType> to_dtype(schema::ElementType type) {
+  using enum schema::ElementType;
+  switch (type) {
+    case FLOAT32: return DType::kFloat32;
+    case FLOAT16: return DType::kFloat16;
+    case FLOAT64: return DType::kFloat64;
+    case INT8: return DType::kInt8;
+    case UINT8: return DType::kUint8;
+    case INT16: return DType::kInt16;
+    case UINT16: return DType::kUint16;
+    case INT32: return DType::kInt32;
+    case UINT32: return DType::kUint32;
+    case INT64: return DType::kInt64;
+    case UINT64: return DType::kUint64;
+    case BOOL: return DType::kBool;
+    default: return std::nullopt;
+  }
+}
+
+Error damaged(const Error& cause) { return cause.remedy("download or export the model again"); }
+
+ModelFile::ModelFile(const FileBytes& file) : file_(file), model_(verify(file.bytes())) {
+  if (model_->version() != kSchemaVersion) {
+    throw damaged(invalid("has schema version {}, but every TFLite file has {}", model_->version(), kSchemaVersion));
+  }
+  if (length(model_->subgraphs()) == 0) throw damaged(invalid("the TFLite file holds no graph"));
+  subgraph_ = model_->subgraphs()->Get(0);
+}
+
+OperatorKind ModelFile::kind(const schema::Operator& op) const {
+  const schema::OperatorCode& stored = entry(model_->operator_codes(), op.code_index(), "operator code");
+  const int32_t number = std::max<int32_t>(stored.narrow_code(), stored.code());
+  const auto code = static_cast<schema::Builtin>(number);
+  if (code == schema::Builtin::CUSTOM && length(stored.custom_name()) > 0) return {code, stored.custom_name()->str()};
+  const std::string name = schema::EnumNameBuiltin(code);
+  return {code, name.empty() ? text("BUILTIN_{}", number) : name};
+}
+
+std::span<const std::byte> ModelFile::custom_options(const schema::Operator& op) const {
+  return stored_bytes(op.custom_options(), op.custom_options_offset(), op.custom_options_size());
+}
+
+const schema::Tensor& ModelFile::tensor(TensorIndex index) const {
+  return entry(subgraph_->tensors(), index, "tensor");
+}
+
+std::string ModelFile::name(TensorIndex index) const {
+  const flatbuffers::String* stored = tensor(index).name();
+  return length(stored) > 0 ? stored->str() : text("tensor_{}", index);
+}
+
+DType ModelFile::dtype(TensorIndex index) const {
+  const schema::ElementType type = tensor(index).type();
+  if (const std::optional<DType> known = to_dtype(type)) return *known;
+  const std::string type_name = schema::EnumNameElementType(type);
+  throw unsupported("tensor {} has elements of type {}", quote(name(index)),
+                    type_name.empty() ? text("{}", static_cast<int>(type)) : type_name);
+}
+
+Shape ModelFile::open_shape(TensorIndex index) const {
+  const schema::Tensor& stored = tensor(index);
+  return to_shape(length(stored.shape_signature()) > 0 ? stored.shape_signature() : stored.shape());
+}
+
+bool ModelFile::is_quantized(TensorIndex index) const {
+  const schema::Tensor& stored = tensor(index);
+  if (stored.quantization() == nullptr || length(stored.quantization()->scale()) == 0) return false;
+  // Converters leave scales on some float tensors, where they mean nothing.
+  const std::optional<DType> type = to_dtype(stored.type());
+  return !type || is_integer(*type);
+}
+
+Tensor ModelFile::constant(TensorIndex index) const {
+  const schema::Tensor& stored = tensor(index);
+  if (stored.sparsity() != nullptr) throw unsupported("tensor {} is stored sparsely", quote(name(index)));
+  if (stored.external_buffer() != 0) throw unsupported("tensor {} is stored in another file", quote(name(index)));
+  if (stored.is_variable()) throw unsupported("tensor {} keeps state between runs", quote(name(index)));
+  const TensorType type{dtype(index), to_shape(stored.shape())};
+  try {
+    std::span<const std::byte> bytes;
+    if (stored.buffer() != 0) {  // Buffer 0 is always empty.
+      const schema::Buffer& buffer = entry(model_->buffers(), stored.buffer(), "buffer");
+      bytes = stored_bytes(buffer.data(), buffer.offset(), buffer.size());
+    }
+    check_limits(type.shape);
+    if (bytes.empty() && type.shape.element_count() != 0) return {};
+    // Any byte but 0 is true, which a C++ bool cannot hold.
+    if (type.dtype == DType::kBool) return file_.tensor({DType::kUint8, type.shape}, bytes).cast(DType::kBool);
+    return file_.tensor(type, bytes);
+  } catch (const Error& error) {
+    throw error.within(text("tensor {}", quote(name(index))));
+  }
+}
+
+std::span<const std::byte> ModelFile::stored_bytes(const flatbuffers::Vector<uint8_t>* inside, uint64_t offset,
+                                                   uint64_t size) const {
+  if (offset <= 1) return std::as_bytes(elements(inside));
+  const std::span<const std::byte> all = file_.bytes();
+  if (offset > all.size() || size > all.size() - offset) {
+    throw damaged(invalid("needs {} bytes at offset {}, but the file is truncated at {}", size, offset, all.size()));
+  }
+  return all.subspan(offset, size);
+}
+
+}  // namespace halfpixel::tflite

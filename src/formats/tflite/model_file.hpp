@@ -1,0 +1,72 @@
+#pragma once
+
+#include <tflite/schema_generated.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "core/file.hpp"
+#include "halfpixel/error.hpp"
+
+namespace halfpixel::tflite {
+
+using TensorIndex = int32_t;
+// Stands for an optional input that is not given.
+inline constexpr TensorIndex kNoTensor = -1;
+
+// An absent list is an empty one.
+template <class T>
+std::span<const T> elements(const flatbuffers::Vector<T>* list) {
+  return list == nullptr ? std::span<const T>() : std::span(list->data(), list->size());
+}
+
+template <class T>
+size_t length(const flatbuffers::Vector<T>* list) {
+  return list == nullptr ? 0 : list->size();
+}
+
+Shape to_shape(const flatbuffers::Vector<int32_t>* list);
+// Empty for a type that Halfpixel lacks.
+std::optional<DType> to_dtype(schema::ElementType type);
+// The same error, with the remedy for a damaged file.
+Error damaged(const Error& cause);
+
+struct OperatorKind {
+  schema::Builtin code;
+  std::string name;  // As in "CONV_2D", or a custom operator's own.
+};
+
+// A verified file, and its main subgraph. Each index that the file holds is checked as it is followed.
+class ModelFile {
+ public:
+  // `file` must outlive it.
+  explicit ModelFile(const FileBytes& file);
+
+  const schema::Subgraph& subgraph() const { return *subgraph_; }
+  OperatorKind kind(const schema::Operator& op) const;
+  std::span<const std::byte> custom_options(const schema::Operator& op) const;
+
+  size_t tensor_count() const { return length(subgraph_->tensors()); }
+  const schema::Tensor& tensor(TensorIndex index) const;
+  // "tensor_N" if the file gives none.
+  std::string name(TensorIndex index) const;
+  // Throws Error if Halfpixel lacks the type.
+  DType dtype(TensorIndex index) const;
+  // With kUnknown for the dimensions that the file leaves open.
+  Shape open_shape(TensorIndex index) const;
+  bool is_quantized(TensorIndex index) const;
+  // The tensor's stored elements, read in place. False if it has none.
+  Tensor constant(TensorIndex index) const;
+
+ private:
+  std::span<const std::byte> stored_bytes(const flatbuffers::Vector<uint8_t>* inside, uint64_t offset,
+                                          uint64_t size) const;
+
+  const FileBytes& file_;
+  const schema::Model* model_;
+  const schema::Subgraph* subgraph_ = nullptr;
+};
+
+}  // namespace halfpixel::tflite

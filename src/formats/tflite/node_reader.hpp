@@ -1,0 +1,67 @@
+#pragma once
+
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/error.hpp"
+#include "formats/tflite/model_file.hpp"
+#include "graph/compose.hpp"
+
+namespace halfpixel::tflite {
+
+// One of the file's operators, as a rule sees it.
+class NodeReader {
+ public:
+  NodeReader(const ModelFile& file, const schema::Operator& op, Builder& builder, std::vector<ValueId> inputs)
+      : file_(file), op_(op), builder_(builder), inputs_(std::move(inputs)) {}
+
+  Builder& builder() const { return builder_; }
+  ValueId add(const Op& op, std::vector<ValueId> inputs) const { return builder_.add(op, std::move(inputs)); }
+
+  const std::vector<ValueId>& inputs() const { return inputs_; }
+  // kAbsent for an optional input that is not given.
+  ValueId input(size_t i) const { return i < inputs_.size() ? inputs_[i] : kAbsent; }
+  size_t rank(size_t i) const { return builder_.rank(input(i)); }
+  void expect_rank(size_t i, size_t expected, std::string_view role) const;
+  // An optional input, widened to float32 if it is stored as float16.
+  ValueId weights(size_t i) const;
+  // An input of integers, of any rank, as an int64 list.
+  ValueId list(size_t i) const;
+  // The integers of an input that Halfpixel needs to be constant.
+  Shape constant_list(size_t i, std::string_view role) const;
+  int64_t constant_int(size_t i, std::string_view role) const;
+
+  size_t output_count() const { return length(op_.outputs()); }
+  // Throws Error unless the options' count of outputs is the operator's.
+  void expect_outputs(int64_t count) const;
+  DType output_dtype(size_t i) const { return file_.dtype(elements(op_.outputs())[i]); }
+  // The shapes that the file stores, which hold only for the input sizes that it was exported with.
+  Shape stored_input_shape(size_t i) const { return to_shape(file_.tensor(elements(op_.inputs())[i]).shape()); }
+  Shape open_input_shape(size_t i) const { return file_.open_shape(elements(op_.inputs())[i]); }
+  Shape stored_output_shape(size_t i) const { return to_shape(file_.tensor(elements(op_.outputs())[i]).shape()); }
+
+  // As in LiteRT, an operator without options of this kind has their defaults.
+  template <class Options>
+  const Options& options() const {
+    const bool given = op_.options_type() == schema::OptionsTraits<Options>::enum_value && op_.options() != nullptr;
+    return *static_cast<const Options*>(given ? op_.options() : empty_table());
+  }
+  std::span<const std::byte> custom_options() const { return file_.custom_options(op_); }
+
+  // x after an operator's fused activation.
+  ValueId activate(ValueId x, schema::Activation activation) const;
+
+ private:
+  static const void* empty_table();
+
+  const ModelFile& file_;
+  const schema::Operator& op_;
+  Builder& builder_;
+  std::vector<ValueId> inputs_;
+};
+
+// An option that must name int32 or int64.
+DType index_type(schema::ElementType type);
+
+}  // namespace halfpixel::tflite

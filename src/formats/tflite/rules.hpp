@@ -1,0 +1,36 @@
+// How each of TFLite's operators becomes Halfpixel's. Callers may resize any input, so a rule never relies on a
+// dimension of a value that is not constant: it computes with ShapeOf, which folds once the shapes are final.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "formats/tflite/node_reader.hpp"
+
+namespace halfpixel::tflite {
+
+// The value of each of an operator's outputs.
+using Results = std::vector<ValueId>;
+
+struct Arity {
+  size_t required;
+  size_t optional = 0;
+};
+// Any number of inputs, all of them given.
+inline constexpr Arity kOneOrMore = {1, SIZE_MAX};
+
+struct Rule {
+  schema::Builtin code;
+  Arity inputs;
+  Results (*read)(const NodeReader& node);
+  std::string_view custom_name = {};
+};
+
+std::span<const Rule> layer_rules();
+std::span<const Rule> math_rules();
+std::span<const Rule> shape_rules();
+std::span<const Rule> slice_rules();
+
+}  // namespace halfpixel::tflite
