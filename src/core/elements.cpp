@@ -14,8 +14,8 @@ struct Truth {
   uint8_t byte;
 };
 
-// Free of branches, so that loops over it vectorise.
-float widen(Float16 half) {
+// Inlined and free of branches, so that loops over it vectorise.
+[[gnu::always_inline]] inline float widen(Float16 half) {
   const uint32_t magnitude = half.bits & 0x7FFFU;
   const uint32_t sign = (half.bits & 0x8000U) << 16U;
   // The exponent's bias goes from 15 to 127; infinity and NaN need the same step again to reach 255.
