@@ -156,6 +156,7 @@ class Importer {
     const bool quantized = std::ranges::any_of(elements(op.inputs()), is_quantized) ||
                            std::ranges::any_of(elements(op.outputs()), is_quantized);
     const Rule* rule = find_rule(kind);
+    if (quantized && kind.code == schema::Builtin::QUANTIZE) return false;  // It is part of that one lack.
     if (rule == nullptr) imported_.lacks.push_back({name, kind.name, ""});
     if (rule == nullptr || quantized) return false;
     try {

@@ -125,8 +125,8 @@ Tensor ModelFile::constant(TensorIndex index) const {
     }
     check_limits(type.shape);
     if (bytes.empty() && type.shape.element_count() != 0) return {};
-    // Any byte but 0 is true, which a C++ bool cannot hold.
-    if (type.dtype == DType::kBool) return file_.tensor({DType::kUint8, type.shape}, bytes).cast(DType::kBool);
+    // As in LiteRT, a buffer may be longer than its tensor.
+    if (type.shape.is_static()) bytes = bytes.first(std::min(bytes.size(), type.byte_size()));
     return file_.tensor(type, bytes);
   } catch (const Error& error) {
     throw error.within(text("tensor {}", quote(name(index))));
