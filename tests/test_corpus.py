@@ -1,0 +1,76 @@
+"""Real models, and one-operator models of faults that other engines have shipped, against their owners' answers."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import halfpixel
+from support import MODEL_TOLERANCE, OPERATOR_TOLERANCE, assert_outputs_match, find_cases, load_case
+
+# Every case of these formats must match, but for those that need something Halfpixel lacks.
+FORMATS = {"onnx", "tflite"}
+LACKING = {
+    "deeplabv3-mnv2-uint8-tflite",
+    "detection-zero-area-box",
+    "kws-dscnn-int8-tflite",
+    "movenet-lightning-int8-tflite",
+    "person-detect-int8-tflite",
+    "qlinearconv-no-saturation",
+    "resnet8-int8-tflite",
+    "retinaface-qdq-onnx",
+    "ssd-mobilenet-v1-uint8-tflite",
+    "vww-mobilenet-int8-tflite",
+}
+# Input shapes other than the stored one, for the models that leave theirs open.
+OTHER_SHAPES = {
+    "pphumanseg-lite-onnx": [(1, 3, 32, 32), (1, 3, 97, 61), (2, 3, 48, 80)],
+    "ppocr-v3-det-onnx": [(1, 3, 32, 32), (1, 3, 96, 160), (2, 3, 64, 32)],
+    "superres-espcn-onnx": [(2, 1, 224, 224)],  # Only its batch is open.
+    "yunet-n-dynamic-onnx": [(1, 3, 32, 32), (1, 3, 160, 96), (2, 3, 64, 128)],
+}
+
+
+def cases(*groups, lacking=False):
+    found = [case for group in groups for case in find_cases(group) if case.format in FORMATS]
+    absent = pytest.param(None, marks=pytest.mark.skip(reason=f"needs ../shared/{groups[0]}"))
+    return [pytest.param(case, id=case.name) for case in found if (case.name in LACKING) == lacking] or [absent]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("case", cases("corpus"))
+def test_model_gives_its_expected_outputs(case, threads, backend):
+    model = halfpixel.load(case.model, backend=backend, threads=threads)
+    assert_outputs_match(model.run(case.inputs()), case.outputs(), MODEL_TOLERANCE)
+
+
+@pytest.mark.parametrize("case", cases("cases"))
+def test_operator_gives_its_expected_outputs(case, backend):
+    model = halfpixel.load(case.model, backend=backend)
+    assert_outputs_match(model.run(case.inputs()), case.outputs(), OPERATOR_TOLERANCE)
+
+
+@pytest.mark.parametrize("case", cases("corpus", "cases", lacking=True))
+def test_model_that_lacks_something_is_refused(case):
+    with pytest.raises(halfpixel.UnsupportedError):
+        halfpixel.load(case.model)
+
+
+def middle(array, shape):
+    """The middle of a real input, repeated where it is too short. Noise would leave a detector's outputs all zero."""
+    for axis, length in enumerate(shape):
+        array = array.take(np.arange(length) + (array.shape[axis] - length) // 2, axis, mode="wrap")
+    return array
+
+
+@pytest.mark.parametrize("name", OTHER_SHAPES)
+def test_dynamic_model_matches_onnx_runtime_at_other_sizes(name, backend):
+    case = load_case(f"corpus/{name}")
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    settings.intra_op_num_threads = 1
+    owner = onnxruntime.InferenceSession(case.model, settings, providers=["CPUExecutionProvider"])
+    model = halfpixel.load(case.model, backend=backend, threads=2)
+    for shape in OTHER_SHAPES[name]:
+        inputs = {key: middle(array, shape) for key, array in case.inputs().items()}
+        expected = dict(zip((output.name for output in owner.get_outputs()), owner.run(None, inputs), strict=True))
+        assert_outputs_match(model.run(inputs), expected, MODEL_TOLERANCE)
