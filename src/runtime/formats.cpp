@@ -23,7 +23,7 @@ OpenedFile open_model_file(const std::filesystem::path& path) {
     const FileBytes file = FileBytes::read(path);
     if (file.bytes().empty()) throw invalid("the file is empty").remedy("download or export the model again");
     if (looks_like_tflite(file)) return {"tflite", import_tflite(file)};
-    if (looks_like_onnx(file)) return {"onnx", import_onnx(file, path.parent_path())};
+    if (looks_like_onnx(file)) return {"onnx", import_onnx(file, path)};
     throw invalid("the file is not an ONNX or TFLite model").remedy(advice_on_foreign_file(file));
   } catch (const Error& error) {
     throw error.within(path.string());

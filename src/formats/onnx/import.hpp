@@ -9,7 +9,7 @@ namespace halfpixel {
 
 // Whether the file starts as an ONNX model does. It may still be truncated or damaged.
 bool looks_like_onnx(const FileBytes& file);
-// External data is looked for in `folder`.
-Imported import_onnx(const FileBytes& file, const std::filesystem::path& folder);
+// `path` is the file's own: external data is looked for beside it.
+Imported import_onnx(const FileBytes& file, const std::filesystem::path& path);
 
 }  // namespace halfpixel

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "graph/builder.hpp"
+
+namespace halfpixel::onnx {
+
+// An Einstein summation such as "bchw,bkc->bkhw", as Transposes, sums and MatMuls.
+ValueId einsum(Builder& builder, std::string_view equation, const std::vector<ValueId>& operands);
+
+}  // namespace halfpixel::onnx

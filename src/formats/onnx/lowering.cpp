@@ -1,0 +1,50 @@
+#include "formats/onnx/lowering.hpp"
+
+#include "core/error.hpp"
+#include "ops/axes.hpp"
+#include "ops/generate.hpp"
+#include "ops/rearrange.hpp"
+
+namespace halfpixel::onnx {
+
+ValueId sizes_of(Builder& builder, ValueId x, size_t first, size_t last) {
+  const Shape sizes = builder.shape(x).slice(first, last);
+  if (sizes.is_static()) return builder.ints(sizes);
+  const ValueId all = builder.add(ShapeOf{}, {x});
+  if (sizes.size() == builder.rank(x)) return all;
+  return slice_axis(builder, all, 0, static_cast<int64_t>(first), static_cast<int64_t>(last));
+}
+
+Shape axes_between(size_t first, size_t last) { return all_axes(last).slice(first, last); }
+
+ValueId channels_last(Builder& builder, ValueId x) {
+  expect_rank(builder, x, "the input", 3);
+  return transpose(builder, x, to_channels_last(builder.rank(x)));
+}
+
+ValueId channels_first(Builder& builder, ValueId x) {
+  return transpose(builder, x, to_channels_first(builder.rank(x)));
+}
+
+ValueId scaled(Builder& builder, ValueId x, double factor) {
+  return factor == 1 ? x : binary_scalar(builder, Binary::Kind::kMul, x, factor);
+}
+
+void expect_rank(const Builder& builder, ValueId x, std::string_view role, size_t least, size_t most) {
+  const size_t rank = builder.rank(x);
+  if (rank >= least && rank <= most) return;
+  const std::string_view bound = least == most ? "" : rank < least ? "at least " : "at most ";
+  throw invalid("{} must have {}{} axes, got shape {}", role, bound, rank < least ? least : most, builder.shape(x));
+}
+
+void expect_broadcasts_to(const Builder& builder, ValueId x, std::string_view role, ValueId target) {
+  const Shape from = builder.shape(x);
+  const Shape to = builder.shape(target);
+  bool fits = from.size() <= to.size();
+  for (size_t axis = 0; fits && axis < from.size(); ++axis) {
+    fits = from[axis] == 1 || compatible(from[axis], to[to.size() - from.size() + axis]);
+  }
+  if (!fits) throw invalid("{} has shape {}, which does not broadcast to {}", role, from, to);
+}
+
+}  // namespace halfpixel::onnx

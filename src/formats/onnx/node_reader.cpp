@@ -1,0 +1,156 @@
+#include "formats/onnx/node_reader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "formats/onnx/tensors.hpp"
+
+namespace halfpixel::onnx {
+namespace {
+
+using Type = AttributeProto::Type;
+
+std::string_view describe(Type type) {
+  switch (type) {
+    case Type::kNone: break;
+    case Type::kFloat: return "a float";
+    case Type::kInt: return "an integer";
+    case Type::kString: return "a string";
+    case Type::kTensor: return "a tensor";
+    case Type::kFloats: return "a list of floats";
+    case Type::kInts: return "a list of integers";
+  }
+  return "nothing";
+}
+
+template <class T>
+Tensor list_of(std::span<const T> values) {
+  return Tensor::from_bytes(dtype_of<T>(), {std::ssize(values)}, std::as_bytes(values));
+}
+
+}  // namespace
+
+NodeReader::NodeReader(const NodeProto& node, int64_t opset, std::vector<ValueId> inputs, std::vector<bool> used,
+                       Builder& builder, TensorReader& tensors)
+    : node_(node),
+      opset_(opset),
+      inputs_(std::move(inputs)),
+      outputs_(node.outputs.size(), kAbsent),
+      used_(std::move(used)),
+      attribute_read_(node.attributes.size()),
+      builder_(builder),
+      tensors_(tensors) {
+  while (!inputs_.empty() && inputs_.back() == kAbsent) inputs_.pop_back();
+  while (!outputs_.empty() && node.outputs[outputs_.size() - 1].empty()) outputs_.pop_back();
+  if (outputs_.empty()) throw invalid("has no output");
+}
+
+ValueId NodeReader::input(size_t i) {
+  const ValueId value = optional_input(i);
+  if (value == kAbsent) throw invalid("input {} is missing", i);
+  return value;
+}
+
+ValueId NodeReader::optional_input(size_t i) {
+  inputs_read_ = std::max(inputs_read_, i + 1);
+  return i < inputs_.size() ? inputs_[i] : kAbsent;
+}
+
+ValueId NodeReader::nonempty_input(size_t i) {
+  const ValueId value = optional_input(i);
+  return value == kAbsent || builder_.shape(value).element_count() == 0 ? kAbsent : value;
+}
+
+const std::vector<ValueId>& NodeReader::all_inputs() {
+  for (size_t i = 0; i < std::max<size_t>(inputs_.size(), 1); ++i) input(i);
+  return inputs_;
+}
+
+void NodeReader::set_output(size_t i, ValueId value) {
+  if (i < outputs_.size()) outputs_[i] = value;
+}
+
+bool NodeReader::has(std::string_view name) const {
+  return std::ranges::find(node_.attributes, name, &AttributeProto::name) != node_.attributes.end();
+}
+
+void NodeReader::ignore(std::string_view name) {
+  for (size_t i = 0; i < node_.attributes.size(); ++i) {
+    if (node_.attributes[i].name == name) attribute_read_[i] = true;
+  }
+}
+
+const AttributeProto* NodeReader::find(std::string_view name, Type type, bool required) {
+  const AttributeProto* found = nullptr;
+  for (size_t i = 0; i < node_.attributes.size(); ++i) {
+    if (node_.attributes[i].name != name) continue;
+    if (found != nullptr) throw invalid("attribute {} is given twice", name);
+    found = &node_.attributes[i];
+    attribute_read_[i] = true;
+  }
+  if (found == nullptr && required) throw invalid("needs the attribute {}", name);
+  if (found != nullptr && found->type != type) throw invalid("attribute {} must be {}", name, describe(type));
+  return found;
+}
+
+int64_t NodeReader::integer(std::string_view name, std::optional<int64_t> fallback) {
+  const AttributeProto* attribute = find(name, Type::kInt, !fallback);
+  return attribute != nullptr ? attribute->integer : *fallback;
+}
+
+bool NodeReader::flag(std::string_view name, bool fallback) {
+  const int64_t value = integer(name, fallback ? 1 : 0);
+  if (value != 0 && value != 1) throw invalid("attribute {} must be 0 or 1, got {}", name, value);
+  return value == 1;
+}
+
+float NodeReader::real(std::string_view name, std::optional<float> fallback) {
+  const AttributeProto* attribute = find(name, Type::kFloat, !fallback);
+  return attribute != nullptr ? attribute->real : *fallback;
+}
+
+std::string_view NodeReader::string(std::string_view name, std::optional<std::string_view> fallback) {
+  const AttributeProto* attribute = find(name, Type::kString, !fallback);
+  return attribute != nullptr ? attribute->bytes : *fallback;
+}
+
+std::span<const int64_t> NodeReader::integers(std::string_view name) { return find(name, Type::kInts, true)->integers; }
+
+std::span<const float> NodeReader::reals(std::string_view name) { return find(name, Type::kFloats, true)->reals; }
+
+Tensor NodeReader::tensor(std::string_view name) {
+  return tensors_.read(parse_tensor(find(name, Type::kTensor, true)->bytes));
+}
+
+ValueId NodeReader::integers_operand(std::string_view name) { return builder_.constant(list_of(integers(name))); }
+
+ValueId NodeReader::reals_operand(std::string_view name) { return builder_.constant(list_of(reals(name))); }
+
+size_t NodeReader::choose(std::string_view name, std::span<const std::string_view> spellings) {
+  const std::string_view given = string(name, spellings[0]);
+  const auto found = std::ranges::find(spellings, given);
+  if (found != spellings.end()) return static_cast<size_t>(found - spellings.begin());
+  std::vector<std::string> known;
+  for (const std::string_view spelling : spellings) known.push_back(quote(spelling));
+  throw invalid("has the unknown {} {}", name, quote(given)).remedy(text("use one of {}", join(known)));
+}
+
+std::vector<ValueId> NodeReader::finish(ValueId first) && {
+  for (size_t i = 0; i < node_.attributes.size(); ++i) {
+    // Two underscores mark a tool's own notes, which ONNX's checker also passes over.
+    const std::string_view name = node_.attributes[i].name;
+    if (attribute_read_[i] || name.starts_with("__")) continue;
+    throw invalid("has the attribute {}, which this operator does not take in opset {}", quote(name), opset_)
+        .remedy("export the model again");
+  }
+  if (inputs_.size() > inputs_read_) {
+    throw invalid("takes at most {} inputs in opset {}, got {}", inputs_read_, opset_, inputs_.size());
+  }
+  outputs_[0] = first;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (outputs_[i] == kAbsent && is_used(i)) throw invalid("lists an output {}, which this operator does not have", i);
+  }
+  return std::move(outputs_);
+}
+
+}  // namespace halfpixel::onnx

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/error.hpp"
+#include "formats/onnx/proto.hpp"
+#include "graph/builder.hpp"
+
+namespace halfpixel::onnx {
+
+class TensorReader;
+
+template <class T>
+struct Choice {
+  std::string_view spelling;
+  T value;
+};
+
+// One node of the file, as a rule sees it. A getter without a fallback is for a required attribute. All of them throw
+// Error on an attribute of the wrong type, and finish() throws on whatever the rule did not look at.
+class NodeReader {
+ public:
+  // `used` says, for each output, whether anything reads it.
+  NodeReader(const NodeProto& node, int64_t opset, std::vector<ValueId> inputs, std::vector<bool> used,
+             Builder& builder, TensorReader& tensors);
+
+  Builder& builder() const { return builder_; }
+  int64_t opset() const { return opset_; }
+
+  ValueId input(size_t i);
+  // kAbsent if it is left out.
+  ValueId optional_input(size_t i);
+  // The same, but a tensor with no elements also counts as left out.
+  ValueId nonempty_input(size_t i);
+  // For an operator that takes one or more.
+  const std::vector<ValueId>& all_inputs();
+
+  size_t output_count() const { return outputs_.size(); }
+  bool is_used(size_t output) const { return output < used_.size() && used_[output]; }
+  // For the outputs after the first. One that the node does not list is dropped.
+  void set_output(size_t i, ValueId value);
+
+  bool has(std::string_view name) const;
+  // For an attribute that has no bearing on the result.
+  void ignore(std::string_view name);
+  int64_t integer(std::string_view name, std::optional<int64_t> fallback = {});
+  bool flag(std::string_view name, bool fallback = false);
+  float real(std::string_view name, std::optional<float> fallback = {});
+  std::string_view string(std::string_view name, std::optional<std::string_view> fallback = {});
+  std::span<const int64_t> integers(std::string_view name);
+  std::span<const float> reals(std::string_view name);
+  Tensor tensor(std::string_view name);
+  // A list with at most one entry an axis; empty if it is absent.
+  Shape per_axis(std::string_view name) { return has(name) ? Shape(integers(name)) : Shape(); }
+  // A list as a constant operand.
+  ValueId integers_operand(std::string_view name);
+  ValueId reals_operand(std::string_view name);
+
+  // The first choice is the default.
+  template <class T, size_t N>
+  T choice(std::string_view name, const Choice<T> (&choices)[N]) {
+    std::string_view spellings[N];
+    for (size_t i = 0; i < N; ++i) spellings[i] = choices[i].spelling;
+    return choices[choose(name, spellings)].value;
+  }
+
+  // The node's outputs, given its first. Only one that is not used may be kAbsent.
+  std::vector<ValueId> finish(ValueId first) &&;
+
+ private:
+  // Null only if it is absent and not required.
+  const AttributeProto* find(std::string_view name, AttributeProto::Type type, bool required);
+  size_t choose(std::string_view name, std::span<const std::string_view> spellings);
+
+  const NodeProto& node_;
+  int64_t opset_;
+  std::vector<ValueId> inputs_;
+  std::vector<ValueId> outputs_;
+  std::vector<bool> used_;
+  std::vector<bool> attribute_read_;
+  size_t inputs_read_ = 0;
+  Builder& builder_;
+  TensorReader& tensors_;
+};
+
+}  // namespace halfpixel::onnx

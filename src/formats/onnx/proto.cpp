@@ -1,0 +1,293 @@
+#include "formats/onnx/proto.hpp"
+
+#include <bit>
+#include <protozero/pbf_reader.hpp>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace halfpixel::onnx {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "tensors are used as the file stores them");
+
+using protozero::pbf_reader;
+using protozero::pbf_wire_type;
+
+// A field's number with its encoding. As in protobuf itself, a known number in another encoding is an unknown field.
+constexpr uint32_t varint(uint32_t field) { return protozero::tag_and_type(field, pbf_wire_type::varint); }
+constexpr uint32_t fixed32(uint32_t field) { return protozero::tag_and_type(field, pbf_wire_type::fixed32); }
+constexpr uint32_t sized(uint32_t field) { return protozero::tag_and_type(field, pbf_wire_type::length_delimited); }
+
+Error damaged(std::string_view cause) {
+  return invalid("is truncated or damaged: {}", cause).remedy("download or export the model again");
+}
+
+// Calls read(field) for each field, which it must take or skip.
+template <class Reader>
+void for_each_field(std::string_view message, const Reader& read) {
+  try {
+    for (pbf_reader field(message.data(), message.size()); field.next();) read(field);
+  } catch (const protozero::end_of_buffer_exception&) {
+    throw damaged("a part of the ONNX model runs past its end");
+  } catch (const protozero::exception&) {
+    throw damaged("a part of the ONNX model is not valid protobuf");
+  }
+}
+
+std::string_view bytes_of(pbf_reader& field) {
+  const protozero::data_view view = field.get_view();
+  return {view.data(), view.size()};
+}
+
+std::string_view domain_of(pbf_reader& field) {
+  const std::string_view domain = bytes_of(field);
+  return domain == "ai.onnx" ? "" : domain;
+}
+
+template <class T>
+void append(std::vector<T>& list, T item) {
+  if (list.size() == kMaxListLength) {
+    throw over_limit("has a list of nodes, tensors or names that is past the limit of {}", kMaxListLength);
+  }
+  list.push_back(std::move(item));
+}
+
+// A repeated number may come one at a time or packed.
+void append_integers(std::vector<int64_t>& list, pbf_reader& field) {
+  if (field.wire_type() == pbf_wire_type::varint) return list.push_back(field.get_int64());
+  for (const int64_t value : field.get_packed_int64()) list.push_back(value);
+}
+
+void append_reals(std::vector<float>& list, pbf_reader& field) {
+  if (field.wire_type() == pbf_wire_type::fixed32) return list.push_back(field.get_float());
+  for (const float value : field.get_packed_float()) list.push_back(value);
+}
+
+void parse_external_entry(std::string_view message, TensorProto& tensor) {
+  std::string_view key;
+  std::string_view value;
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case sized(1): key = bytes_of(field); break;
+      case sized(2): value = bytes_of(field); break;
+      default: field.skip();
+    }
+  });
+  if (key == "location") tensor.location = value;
+  if (key == "offset") tensor.offset = value;
+  if (key == "length") tensor.length = value;
+}
+
+TensorProto parse_sparse_tensor(std::string_view message) {
+  TensorProto values;
+  for_each_field(message, [&](pbf_reader& field) {
+    if (field.tag_and_type() != sized(1)) return field.skip();
+    values = parse_tensor(bytes_of(field));
+  });
+  values.is_sparse = true;
+  return values;
+}
+
+AttributeProto parse_attribute(std::string_view message) {
+  AttributeProto attribute;
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case sized(1): attribute.name = bytes_of(field); break;
+      case fixed32(2): attribute.real = field.get_float(); break;
+      case varint(3): attribute.integer = field.get_int64(); break;
+      case sized(4):
+      case sized(5): attribute.bytes = bytes_of(field); break;
+      case fixed32(7):
+      case sized(7): append_reals(attribute.reals, field); break;
+      case varint(8):
+      case sized(8): append_integers(attribute.integers, field); break;
+      case varint(20): attribute.type = static_cast<AttributeProto::Type>(field.get_enum()); break;
+      default: field.skip();
+    }
+  });
+  if (attribute.name.empty()) throw damaged("an attribute has no name");
+  return attribute;
+}
+
+NodeProto parse_node(std::string_view message) {
+  NodeProto node;
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case sized(1): append(node.inputs, bytes_of(field)); break;
+      case sized(2): append(node.outputs, bytes_of(field)); break;
+      case sized(3): node.name = bytes_of(field); break;
+      case sized(4): node.op_type = bytes_of(field); break;
+      case sized(5): append(node.attributes, parse_attribute(bytes_of(field))); break;
+      case sized(7): node.domain = domain_of(field); break;
+      default: field.skip();
+    }
+  });
+  if (node.op_type.empty()) throw damaged("a node names no operator");
+  return node;
+}
+
+Dimension parse_dimension(std::string_view message) {
+  Dimension dimension;
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case varint(1): dimension = {field.get_int64(), {}}; break;
+      case sized(2): dimension = {-1, bytes_of(field)}; break;
+      default: field.skip();
+    }
+  });
+  return dimension;
+}
+
+std::vector<Dimension> parse_shape(std::string_view message) {
+  std::vector<Dimension> shape;
+  for_each_field(message, [&](pbf_reader& field) {
+    if (field.tag_and_type() != sized(1)) return field.skip();
+    append(shape, parse_dimension(bytes_of(field)));
+  });
+  return shape;
+}
+
+void parse_tensor_type(std::string_view message, ValueInfoProto& info) {
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case varint(1): info.data_type = field.get_enum(); break;
+      case sized(2): info.shape = parse_shape(bytes_of(field)); break;
+      default: field.skip();
+    }
+  });
+}
+
+void parse_type(std::string_view message, ValueInfoProto& info) {
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case sized(1): parse_tensor_type(bytes_of(field), info); break;
+      case sized(4):
+      case sized(5):
+      case sized(7):
+      case sized(8):
+      case sized(9): info.is_container = true; [[fallthrough]];
+      default: field.skip();
+    }
+  });
+}
+
+ValueInfoProto parse_value_info(std::string_view message) {
+  ValueInfoProto info;
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case sized(1): info.name = bytes_of(field); break;
+      case sized(2): parse_type(bytes_of(field), info); break;
+      default: field.skip();
+    }
+  });
+  return info;
+}
+
+void parse_graph(std::string_view message, GraphProto& graph) {
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case sized(1): append(graph.nodes, parse_node(bytes_of(field))); break;
+      case sized(5): append(graph.initializers, parse_tensor(bytes_of(field))); break;
+      case sized(11): append(graph.inputs, parse_value_info(bytes_of(field))); break;
+      case sized(12): append(graph.outputs, parse_value_info(bytes_of(field))); break;
+      case sized(13): append(graph.value_info, parse_value_info(bytes_of(field))); break;
+      case sized(15): append(graph.initializers, parse_sparse_tensor(bytes_of(field))); break;
+      default: field.skip();
+    }
+  });
+}
+
+OpsetProto parse_opset(std::string_view message) {
+  OpsetProto opset;
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case sized(1): opset.domain = domain_of(field); break;
+      case varint(2): opset.version = field.get_int64(); break;
+      default: field.skip();
+    }
+  });
+  if (opset.version < 1) throw damaged("an opset has no version");
+  return opset;
+}
+
+FunctionProto parse_function(std::string_view message) {
+  FunctionProto function;
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case sized(1): function.name = bytes_of(field); break;
+      case sized(10): function.domain = domain_of(field); break;
+      default: field.skip();
+    }
+  });
+  return function;
+}
+
+}  // namespace
+
+ModelProto parse_model(std::span<const std::byte> bytes) {
+  ModelProto model;
+  for_each_field({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case sized(7): parse_graph(bytes_of(field), model.graph); break;
+      case sized(8): append(model.opsets, parse_opset(bytes_of(field))); break;
+      case sized(25): append(model.functions, parse_function(bytes_of(field))); break;
+      default: field.skip();
+    }
+  });
+  if (model.graph.outputs.empty()) throw damaged("the ONNX model has no graph, or one without outputs");
+  if (model.opsets.empty()) throw damaged("the ONNX model names no opset");
+  return model;
+}
+
+TensorProto parse_tensor(std::string_view message) {
+  TensorProto tensor;
+  tensor.message = message;
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case varint(1):
+      case sized(1): append_integers(tensor.dims, field); break;
+      case varint(2): tensor.data_type = field.get_enum(); break;
+      case sized(8): tensor.name = bytes_of(field); break;
+      case sized(9): tensor.raw_data = bytes_of(field); break;
+      case sized(13): parse_external_entry(bytes_of(field), tensor); break;
+      case varint(14): tensor.is_external = field.get_enum() == 1; break;
+      default: field.skip();
+    }
+  });
+  return tensor;
+}
+
+std::span<const std::byte> typed_data(const TensorProto& tensor, DataField data_field, size_t element_size,
+                                      std::vector<std::byte>& decoded) {
+  const pbf_wire_type encoding = data_field == DataField::kFloat    ? pbf_wire_type::fixed32
+                                 : data_field == DataField::kDouble ? pbf_wire_type::fixed64
+                                                                    : pbf_wire_type::varint;
+  std::span<const std::byte> in_place;  // Set while everything so far is one packed run of floats.
+  const auto add_bytes = [&](std::span<const std::byte> bytes) {
+    decoded.insert(decoded.end(), in_place.begin(), in_place.end());
+    decoded.insert(decoded.end(), bytes.begin(), bytes.end());
+    in_place = {};
+  };
+  const auto add = [&](uint64_t bits) { add_bytes(std::as_bytes(std::span(&bits, 1)).first(element_size)); };
+
+  for_each_field(tensor.message, [&](pbf_reader& field) {
+    const bool is_packed = field.wire_type() == pbf_wire_type::length_delimited;
+    if (field.tag() != static_cast<uint32_t>(data_field) || !(is_packed || field.wire_type() == encoding)) {
+      field.skip();
+    } else if (!is_packed) {
+      add(encoding == pbf_wire_type::fixed32   ? field.get_fixed32()
+          : encoding == pbf_wire_type::fixed64 ? field.get_fixed64()
+                                               : field.get_uint64());
+    } else if (encoding == pbf_wire_type::varint) {
+      for (const uint64_t bits : field.get_packed_uint64()) add(bits);
+    } else if (const std::string_view run = bytes_of(field); in_place.empty() && decoded.empty()) {
+      in_place = std::as_bytes(std::span(run));
+    } else {
+      add_bytes(std::as_bytes(std::span(run)));
+    }
+  });
+  return decoded.empty() ? in_place : decoded;
+}
+
+}  // namespace halfpixel::onnx

@@ -1,0 +1,141 @@
+#include "formats/onnx/tensors.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <system_error>
+
+#include "core/error.hpp"
+
+namespace halfpixel::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct DataType {
+  std::string_view name;
+  std::optional<DType> dtype = {};
+  DataField field = DataField::kInt32;
+};
+
+// TensorProto.DataType, from 1.
+constexpr DataType kDataTypes[] = {
+    {"float", DType::kFloat32, DataField::kFloat},
+    {"uint8", DType::kUint8},
+    {"int8", DType::kInt8},
+    {"uint16", DType::kUint16},
+    {"int16", DType::kInt16},
+    {"int32", DType::kInt32},
+    {"int64", DType::kInt64, DataField::kInt64},
+    {"string"},
+    {"bool", DType::kBool},
+    {"float16", DType::kFloat16},
+    {"double", DType::kFloat64, DataField::kDouble},
+    {"uint32", DType::kUint32, DataField::kUint64},
+    {"uint64", DType::kUint64, DataField::kUint64},
+    {"complex64"},
+    {"complex128"},
+    {"bfloat16"},
+    {"float8e4m3fn"},
+    {"float8e4m3fnuz"},
+    {"float8e5m2"},
+    {"float8e5m2fnuz"},
+    {"uint4"},
+    {"int4"},
+    {"float4e2m1"},
+    {"float8e8m0"},
+    {"uint2"},
+    {"int2"},
+    {"float6e2m3"},
+    {"float6e3m2"},
+};
+
+uint64_t decimal(std::string_view digits, std::string_view what) {
+  uint64_t number = 0;
+  const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), number);
+  if (failure != std::errc() || end != digits.end()) throw invalid("has the {} {}, not a number", what, quote(digits));
+  return number;
+}
+
+bool is_inside(const fs::path& path, const fs::path& folder) {
+  return !folder.empty() && std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+// Where `location` leads, once links are followed. That must be under the model's folder or, if the model is itself a
+// link (as in a download cache), under the folder that really holds it.
+fs::path confined_path(const fs::path& model_path, std::string_view location) {
+  const auto outside = [] {
+    return invalid("is not inside the model's folder").remedy("save the model again with its data beside it");
+  };
+  const fs::path relative = fs::path(location).lexically_normal();
+  if (relative.empty() || relative.has_root_path() || *relative.begin() == ".." ||
+      location.find('\0') != location.npos) {
+    throw outside();
+  }
+  std::error_code failure;
+  const fs::path real_folder = fs::canonical(model_path, failure).parent_path();
+  const fs::path folder = fs::canonical(model_path.parent_path() / ".", failure);
+  const fs::path path = fs::canonical(folder / relative, failure);
+  if (failure) throw invalid("cannot be read ({})", failure.message()).remedy("copy that file along with the model");
+  if (!is_inside(path, folder) && !is_inside(path, real_folder)) throw outside();
+  return path;
+}
+
+}  // namespace
+
+DType dtype_named(int64_t data_type) {
+  if (data_type < 1 || data_type > std::ssize(kDataTypes)) throw invalid("{} is not an ONNX data type", data_type);
+  const DataType& type = kDataTypes[data_type - 1];
+  if (!type.dtype) throw unsupported("the type {} is not supported", type.name);
+  return *type.dtype;
+}
+
+Tensor TensorReader::read(const TensorProto& proto) {
+  try {
+    const Tensor tensor = read_as_stored(proto);
+    return held_as(tensor.dtype()) == tensor.dtype() ? tensor : tensor.cast(held_as(tensor.dtype()));
+  } catch (const Error& error) {
+    throw error.within(proto.name.empty() ? "its tensor" : text("tensor {}", quote(proto.name)));
+  }
+}
+
+Tensor TensorReader::read_as_stored(const TensorProto& proto) {
+  if (proto.is_sparse) throw unsupported("sparse tensors are not supported");
+  const TensorType type{dtype_named(proto.data_type), Shape(proto.dims)};
+  if (!type.shape.is_static()) throw invalid("shape {} has a negative dimension", type.shape);
+  check_limits(type.shape);
+
+  if (proto.is_external) return read_external(proto, type);
+  if (proto.raw_data && !proto.raw_data->empty()) return file_.tensor(type, std::as_bytes(std::span(*proto.raw_data)));
+  std::vector<std::byte> decoded;
+  const auto bytes = typed_data(proto, kDataTypes[proto.data_type - 1].field, size_of(type.dtype), decoded);
+  return decoded.empty() ? file_.tensor(type, bytes) : Tensor::from_bytes(type.dtype, type.shape, bytes);
+}
+
+Tensor TensorReader::read_external(const TensorProto& proto, const TensorType& type) {
+  try {
+    const uint64_t offset = proto.offset ? decimal(*proto.offset, "offset") : 0;
+    const uint64_t stated = proto.length ? decimal(*proto.length, "length") : 0;
+    const uint64_t length = stated == 0 ? type.byte_size() : stated;
+    const FileBytes& file = external_file(proto.location);
+    const size_t size = file.bytes().size();
+    if (offset > size || length > size - offset) {
+      throw invalid("has {} bytes, too few for {} more at offset {}", size, length, offset)
+          .remedy("it is truncated or belongs to another model, so copy it again");
+    }
+    return file.tensor(type, file.bytes().subspan(offset, length));
+  } catch (const Error& error) {
+    throw error.within(text("external data {}", quote(proto.location)));
+  }
+}
+
+const FileBytes& TensorReader::external_file(std::string_view location) {
+  const FileBytes*& known = by_location_[location];
+  if (known != nullptr) return *known;
+  const fs::path path = confined_path(model_path_, location);
+  if (!by_real_path_.contains(path)) by_real_path_.emplace(path, FileBytes::read(path));
+  known = &by_real_path_.at(path);
+  return *known;
+}
+
+}  // namespace halfpixel::onnx

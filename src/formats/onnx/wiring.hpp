@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "formats/onnx/proto.hpp"
+
+namespace halfpixel::onnx {
+
+// What a name in the graph stands for. With neither an initializer nor a producer, it is an input.
+struct Source {
+  const TensorProto* initializer = nullptr;
+  const NodeProto* producer = nullptr;
+  const ValueInfoProto* declared = nullptr;  // Null unless the file gives its type.
+  bool is_used = false;                      // By a node, or as an output.
+};
+
+// How a graph's names connect its nodes.
+struct Wiring {
+  std::unordered_map<std::string_view, Source> sources;  // Holds every name that is used.
+  std::vector<const ValueInfoProto*> inputs;             // Not those that an initializer gives.
+  std::vector<const NodeProto*> order;                   // Each after those that feed it, and otherwise as in the file.
+};
+
+// Throws Error if a name is defined twice or never, or if the nodes form a cycle.
+Wiring wire(const GraphProto& graph);
+
+// The node's name, or else its first output's.
+std::string_view name_of(const NodeProto& node);
+// The operator as the file spells it, after its domain if it has one.
+std::string op_of(const NodeProto& node);
+std::string describe(const NodeProto& node);
+
+}  // namespace halfpixel::onnx
