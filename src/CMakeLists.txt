@@ -7,6 +7,7 @@ add_subdirectory(passes)
 add_subdirectory(plan)
 add_subdirectory(backends/reference)
 add_subdirectory(runtime)
+add_subdirectory(vision)
 add_subdirectory(api)
 
 # The library that users link: every folder's objects, exporting only the public API.

@@ -7,4 +7,5 @@
 #include "halfpixel/session.hpp"
 #include "halfpixel/shape.hpp"
 #include "halfpixel/tensor.hpp"
+#include "halfpixel/vision.hpp"
 // IWYU pragma: end_exports

@@ -1,1 +1,1 @@
-halfpixel_folder(api USES runtime)
+halfpixel_folder(api USES runtime vision)

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "halfpixel/export.hpp"
+#include "halfpixel/model.hpp"
+#include "halfpixel/session.hpp"
+#include "halfpixel/tensor.hpp"
+
+namespace halfpixel {
+
+class BoxFinder;
+struct RecipeFile;
+
+// One byte a channel. Alpha is ignored.
+enum class PixelFormat { kRgb, kBgr, kRgba, kBgra, kGrey };
+
+// The caller's pixels, upright, from the top left.
+struct ImageView {
+  const uint8_t* pixels = nullptr;
+  int width = 0;
+  int height = 0;
+  size_t stride = 0;  // Bytes from one row to the next; 0 if there is no gap between them.
+  PixelFormat format = PixelFormat::kRgb;
+};
+
+// How pixels become a model's values: (pixel - mean) / stddev, with pixels from 0 to 255.
+struct Normalization {
+  std::array<float, 3> mean = {0, 0, 0};  // In the model's channel order.
+  std::array<float, 3> stddev = {1, 1, 1};
+  bool bgr = false;  // The model takes blue first.
+};
+
+// Stretches an image to the size, layout and type of `input`, which has 1 or 3 channels, first or last.
+// An open width or height takes the image's own. Integers are rounded, and saturate.
+HALFPIXEL_API Tensor to_tensor(const ImageView& image, const ValueInfo& input, const Normalization& normalization = {});
+
+// What a model's file does not say: how a photo becomes its input, and what its outputs mean. See docs/recipes.md.
+class HALFPIXEL_API Recipe {
+ public:
+  // Reads a TOML file. Throws Error with the file, line and key of a mistake.
+  static Recipe load(const std::filesystem::path& path);
+  static Recipe builtin(std::string_view name);
+  static std::vector<std::string> builtin_names();
+
+ private:
+  friend class Detector;
+  explicit Recipe(std::shared_ptr<const RecipeFile> file);
+
+  std::shared_ptr<const RecipeFile> file_;
+};
+
+struct Detection {
+  std::array<float, 4> box{};  // x0, y0, x1, y1 in the image's pixels, and within it.
+  float score = 0;
+  std::string label;
+};
+
+// Finds objects in images. Like a Session, it belongs to one thread at a time.
+class HALFPIXEL_API Detector {
+ public:
+  // Runs the model once on a blank image, and throws Error if it does not fit the recipe.
+  Detector(const Model& model, const Recipe& recipe, const SessionOptions& options = {});
+
+  // Best first.
+  std::vector<Detection> detect(const ImageView& image);
+
+ private:
+  Session session_;
+  std::shared_ptr<const BoxFinder> finder_;
+  Tensors inputs_;
+  Tensors outputs_;
+};
+
+}  // namespace halfpixel

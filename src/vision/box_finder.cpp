@@ -1,0 +1,154 @@
+#include "vision/box_finder.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace halfpixel {
+namespace {
+
+std::string describe(const Tensors& outputs) {
+  std::vector<std::string> parts;
+  for (const auto& [name, tensor] : outputs)
+    parts.push_back(text("{} {} {}", quote(name), tensor.dtype(), tensor.shape()));
+  return join(parts);
+}
+
+// How many rows of `values` numbers the tensor holds, or kUnknown if it is no such table.
+int64_t rows_of(const Tensor& tensor, int64_t values) {
+  const Shape& shape = tensor.shape();
+  const bool fits = is_float(tensor.dtype()) && (values == 1 || (!shape.empty() && shape.back() == values));
+  return fits ? shape.element_count() / values : kUnknown;
+}
+
+Tensor as_float32(const Tensor& tensor) {
+  return tensor.dtype() == DType::kFloat32 ? tensor : tensor.cast(DType::kFloat32);
+}
+
+void activate(BoxDecoder::Activation activation, std::span<float> scores) {
+  switch (activation) {
+    case BoxDecoder::Activation::kNone: return;
+    case BoxDecoder::Activation::kSigmoid:
+      for (float& score : scores) score = 1 / (1 + std::exp(-score));
+      return;
+    case BoxDecoder::Activation::kSoftmax: {
+      const float largest = std::ranges::max(scores);
+      float sum = 0;
+      for (float& score : scores) sum += score = std::exp(score - largest);
+      for (float& score : scores) score /= sum;
+    }
+  }
+}
+
+bool is_finite(const Box& box) { return std::isfinite(box.x0 + box.y0 + box.x1 + box.y1); }
+
+// Undoes the placement on one axis, where the image's `length` pixels took `placed` of the input's from `start` on.
+float to_image(float share, int64_t input, int64_t start, int64_t placed, int64_t length) {
+  const double within = (share * static_cast<double>(input) - static_cast<double>(start)) / static_cast<double>(placed);
+  return static_cast<float>(std::clamp(within, 0.0, 1.0) * static_cast<double>(length));
+}
+
+}  // namespace
+
+BoxFinder::BoxFinder(std::shared_ptr<const RecipeFile> recipe, const ImageLayout& layout, const Tensors& outputs)
+    : recipe_(std::move(recipe)), layout_(layout) {
+  choose_outputs(outputs);
+  count_rows(outputs);
+  if (recipe_->decoder.kind == BoxDecoder::Kind::kAnchors)
+    anchors_ = make_anchors(recipe_->decoder.anchors, layout.size);
+}
+
+int64_t BoxFinder::score_values() const { return std::ssize(recipe_->labels) + (recipe_->decoder.background ? 1 : 0); }
+
+void BoxFinder::choose_outputs(const Tensors& outputs) {
+  const BoxDecoder& decoder = recipe_->decoder;
+  const auto index_of = [&](const std::string& name) -> size_t {
+    const auto found = std::ranges::find(outputs, name, &NamedTensor::name);
+    if (found == outputs.end()) throw invalid("no output is named {}: they are {}", quote(name), describe(outputs));
+    return found - outputs.begin();
+  };
+  if (decoder.boxes && decoder.scores) {
+    boxes_ = index_of(*decoder.boxes);
+    scores_ = index_of(*decoder.scores);
+  } else if (outputs.size() != 2 || decoder.box_values == score_values()) {
+    throw invalid("shapes do not tell which outputs are the boxes and the scores: they are {}", describe(outputs))
+        .remedy("choose another recipe, or name the boxes and scores under [decoder]");
+  } else if (const int64_t rows = rows_of(outputs[0], decoder.box_values);
+             rows == kUnknown || rows != rows_of(outputs[1], score_values())) {
+    std::swap(boxes_, scores_);
+  }
+}
+
+int64_t BoxFinder::count_rows(const Tensors& outputs) const {
+  const BoxDecoder& decoder = recipe_->decoder;
+  const int64_t rows = rows_of(outputs[boxes_], decoder.box_values);
+  if (rows == kUnknown || rows != rows_of(outputs[scores_], score_values())) {
+    throw invalid("the decoder needs float boxes [N, {}] and scores [N, {}], but the outputs are {}",
+                  decoder.box_values, score_values(), describe(outputs))
+        .remedy("choose another recipe, or check its labels, background and box_values");
+  }
+  if (decoder.kind != BoxDecoder::Kind::kAnchors) return rows;
+  if (const int64_t anchors = count_anchors(decoder.anchors, layout_.size); anchors != rows) {
+    throw invalid("a {}x{} input has {} anchors, but the model gives {} boxes", layout_.size.width, layout_.size.height,
+                  anchors, rows)
+        .remedy("choose another recipe, or check its strides and aspect_ratios");
+  }
+  return rows;
+}
+
+Box BoxFinder::decode(const float* row, int64_t index) const {
+  const BoxDecoder& decoder = recipe_->decoder;
+  std::array<float, 4> values{};  // Along x, y, x, y.
+  for (size_t i = 0; i < 4; ++i) {
+    values[i] = row[decoder.y_first ? i ^ 1U : i] * decoder.variance[i];
+    if (decoder.in_pixels) values[i] /= static_cast<float>(i % 2 == 0 ? layout_.size.width : layout_.size.height);
+  }
+  if (decoder.kind == BoxDecoder::Kind::kCorners) return {values[0], values[1], values[2], values[3]};
+  const Anchor& anchor = anchors_[index];
+  const float x = anchor.x + values[0] * anchor.width;
+  const float y = anchor.y + values[1] * anchor.height;
+  const float width = (decoder.exponential ? std::exp(values[2]) : values[2]) * anchor.width;
+  const float height = (decoder.exponential ? std::exp(values[3]) : values[3]) * anchor.height;
+  return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
+}
+
+std::vector<Candidate> BoxFinder::candidates(const Tensors& outputs) const {
+  const BoxDecoder& decoder = recipe_->decoder;
+  const int64_t rows = count_rows(outputs);
+  const Tensor boxes = as_float32(outputs[boxes_]);
+  Tensor scores = outputs[scores_].cast(DType::kFloat32);
+  const std::span<float> all_scores = scores.values<float>();
+  const int64_t columns = score_values();
+  std::vector<Candidate> found;
+  for (int32_t index = 0; index < rows; ++index) {
+    const std::span<float> row = all_scores.subspan(index * columns, columns);
+    activate(decoder.activation, row);
+    const std::span<const float> by_label = row.last(recipe_->labels.size());
+    for (int32_t label = 0; label < std::ssize(by_label); ++label) {
+      if (!(by_label[label] >= recipe_->min_score)) continue;
+      const Box box = decode(&boxes.values<float>()[index * decoder.box_values], index);
+      if (is_finite(box) && box.has_area()) found.push_back({box, by_label[label], label, index});
+    }
+  }
+  return found;
+}
+
+std::vector<Detection> BoxFinder::find(const Tensors& outputs, const Placement& at, const ImageSize& image) const {
+  const auto x = [&](float share) { return to_image(share, layout_.size.width, at.left, at.size.width, image.width); };
+  const auto y = [&](float share) {
+    return to_image(share, layout_.size.height, at.top, at.size.height, image.height);
+  };
+  std::vector<Candidate> found = candidates(outputs);
+  std::vector<Detection> detections;
+  for (const Candidate& kept : suppress(found, recipe_->suppression)) {
+    const Box box = {x(kept.box.x0), y(kept.box.y0), x(kept.box.x1), y(kept.box.y1)};
+    if (box.has_area())
+      detections.push_back({{box.x0, box.y0, box.x1, box.y1}, kept.score, recipe_->labels[kept.label]});
+  }
+  return detections;
+}
+
+}  // namespace halfpixel

@@ -1,0 +1,39 @@
+// From a model's outputs to boxes in the image.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "vision/recipe.hpp"
+
+namespace halfpixel {
+
+// A recipe, bound to one model's input and outputs.
+class BoxFinder {
+ public:
+  // `outputs` are those of any run. Throws Error if they do not fit the recipe.
+  BoxFinder(std::shared_ptr<const RecipeFile> recipe, const ImageLayout& layout, const Tensors& outputs);
+
+  const RecipeFile& recipe() const { return *recipe_; }
+  const ImageLayout& layout() const { return layout_; }
+
+  // `at` is where an image of this size lay in the input.
+  std::vector<Detection> find(const Tensors& outputs, const Placement& at, const ImageSize& image) const;
+
+ private:
+  int64_t score_values() const;
+  void choose_outputs(const Tensors& outputs);
+  int64_t count_rows(const Tensors& outputs) const;
+  // In shares of the input.
+  Box decode(const float* row, int64_t index) const;
+  std::vector<Candidate> candidates(const Tensors& outputs) const;
+
+  std::shared_ptr<const RecipeFile> recipe_;
+  ImageLayout layout_;
+  size_t boxes_ = 0;  // Which outputs they are.
+  size_t scores_ = 1;
+  std::vector<Anchor> anchors_;
+};
+
+}  // namespace halfpixel

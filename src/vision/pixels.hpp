@@ -1,0 +1,50 @@
+// From an image to a model's input.
+#pragma once
+
+#include <cstdint>
+
+#include "core/tensor_type.hpp"
+#include "halfpixel/model.hpp"
+#include "halfpixel/vision.hpp"
+
+namespace halfpixel {
+
+struct ImageSize {
+  int64_t width = kUnknown;
+  int64_t height = kUnknown;
+};
+
+// How a model's input holds one image.
+struct ImageLayout {
+  TensorType type;
+  ImageSize size;
+  int64_t channels = 3;
+  bool channels_first = false;
+};
+
+// `open_size` stands in for a width or height that the input leaves open.
+ImageLayout image_layout(const ValueInfo& input, const ImageSize& open_size);
+
+struct Preprocessing {
+  enum class Fit { kStretch, kLetterbox };
+
+  Fit fit = Fit::kStretch;
+  float border = 0;  // The pixel value around a letterboxed image.
+  bool antialias = true;
+  Normalization normalization;
+};
+
+// Where the image lies in the input, in whole pixels, so that the mapping can be undone exactly.
+struct Placement {
+  int64_t left = 0;
+  int64_t top = 0;
+  ImageSize size;
+};
+
+void check(const ImageView& image);
+void check(const Normalization& normalization);
+
+// Resizes with a linear filter and half-pixel centres, and normalises. `out` has the layout's type.
+Placement write_image(const ImageView& image, const ImageLayout& layout, const Preprocessing& how, Tensor& out);
+
+}  // namespace halfpixel
