@@ -1,0 +1,15 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(MAGICK REQUIRED IMPORTED_TARGET GraphicsMagick++)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(halfpixel_cli ${sources})
+set_target_properties(halfpixel_cli PROPERTIES OUTPUT_NAME halfpixel)
+target_link_libraries(halfpixel_cli PRIVATE halfpixel CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PkgConfig::MAGICK)
+set_source_files_properties(arguments.cpp PROPERTIES COMPILE_DEFINITIONS HALFPIXEL_VERSION="${PROJECT_VERSION}")
+
+# Optimising takes several times as long as compiling, and pays only in the files that loop over pixels or elements.
+target_compile_options(halfpixel_cli PRIVATE -O0)
+set_source_files_properties(elements.cpp npy.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

@@ -1,0 +1,224 @@
+// The one file that sees CLI11.
+#include "arguments.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "commands.hpp"
+
+namespace halfpixel::cli {
+namespace {
+
+constexpr int kMaxRuns = 10'000'000;
+constexpr const char* kFooter = R"(Examples:
+  halfpixel detect face.tflite photo.jpg --recipe blazeface -o boxes.jpg
+  halfpixel run model.onnx -i input=array.npy -o outputs
+  halfpixel bench model.onnx --threads 1 --profile
+
+Exit codes: 0 done, 1 a bad file or input, 2 wrong usage, 3 the model needs something that is lacking.)";
+
+std::vector<std::string> split(std::string_view list, std::string_view separators) {
+  std::vector<std::string> parts(1);
+  for (const char c : list) {
+    if (separators.find(c) == std::string_view::npos) {
+      parts.back() += c;
+    } else {
+      parts.emplace_back();
+    }
+  }
+  for (std::string& part : parts) CLI::detail::trim(part);
+  return parts;
+}
+
+template <class T>
+std::optional<T> to_number(std::string_view digits) {
+  T value{};
+  const auto [end, failure] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  return failure == std::errc() && end == digits.data() + digits.size() ? std::optional(value) : std::nullopt;
+}
+
+int parse_count(std::string_view flag, const std::string& digits, int most) {
+  const std::optional<int> count = to_number<int>(digits);
+  if (count && *count >= 1 && *count <= most) return *count;
+  throw UsageError(fmt::format("{} takes a whole number from 1 to {}, got {}", flag, most, quote(digits)));
+}
+
+ShapeArgument parse_shape(const std::string& argument) {
+  ShapeArgument parsed;
+  std::string_view dims = argument;
+  if (const size_t equals = argument.rfind('='); equals != std::string::npos) {
+    parsed.name = argument.substr(0, equals);
+    dims.remove_prefix(equals + 1);
+  }
+  for (const std::string& part : split(dims, "xX,")) {
+    const std::optional<int64_t> dim = to_number<int64_t>(part);
+    if (!dim || *dim < 0) throw UsageError("--shape takes [NAME=]1x3x224x224 or the like, got " + quote(argument));
+    parsed.shape.push_back(*dim);
+  }
+  return parsed;
+}
+
+std::array<float, 3> parse_channels(std::string_view flag, const std::string& list, bool positive) {
+  const std::vector<std::string> parts = split(list, ",");
+  std::array<float, 3> values{};
+  for (size_t c = 0; c < values.size(); ++c) {
+    const std::optional<float> value = to_number<float>(parts[c % parts.size()]);
+    if ((parts.size() != 1 && parts.size() != 3) || !value || !std::isfinite(*value) || (positive && *value <= 0)) {
+      throw UsageError(fmt::format("{} takes one {}number or three, as in 127.5 or 124,116,104, got {}", flag,
+                                   positive ? "positive " : "", quote(list)));
+    }
+    values[c] = *value;
+  }
+  return values;
+}
+
+std::vector<std::string> backend_names() {
+  std::vector<std::string> names;
+  for (const BackendInfo& backend : backends()) names.push_back(backend.name);
+  return names;
+}
+
+std::vector<std::string> parse_backends(const std::string& list) {
+  const std::vector<std::string> known = backend_names();
+  std::vector<std::string> names = split(list, ",");
+  for (const std::string& name : names) {
+    if (std::ranges::find(known, name) != known.end()) continue;
+    throw UsageError(fmt::format("no backend is named {}; they are {}", quote(name), join(known)));
+  }
+  return names;
+}
+
+Precision parse_precision(const std::string& name) {
+  if (name != "exact" && name != "relaxed") throw UsageError("--precision takes exact or relaxed, got " + quote(name));
+  return name == "exact" ? Precision::kExact : Precision::kRelaxed;
+}
+
+// Declares one command's flags, which fill in `arguments` as they are parsed.
+class Command {
+ public:
+  Command(CLI::App& app, Arguments& arguments, const char* name, ExitCode (*run)(const Arguments&), const char* help)
+      : app_(*app.add_subcommand(name, help)), to_(arguments) {
+    app_.footer("");
+    app_.callback([&to = to_, run] { to.command = run; });
+    app_.add_flag("--json", to_.json, "Print JSON");
+    option("--backend", "A,B", "Backends by preference (default cpu), of " + join(backend_names()),
+           [](Arguments& to, const std::string& list) { to.session.backends = parse_backends(list); });
+    option("--precision", "exact|relaxed", "relaxed admits a device's own arithmetic (default exact)",
+           [](Arguments& to, const std::string& word) { to.session.precision = parse_precision(word); });
+    option("--threads", "N", "Default: the cores that the process may use",
+           [](Arguments& to, const std::string& n) { to.session.threads = parse_count("--threads", n, kMaxThreads); });
+  }
+
+  Command& model() {
+    app_.add_option("MODEL", to_.model, "An ONNX or TFLite file")->type_name("")->required();
+    return *this;
+  }
+
+  Command& shapes() {
+    const auto add = [&to = to_](const std::vector<std::string>& shapes) {
+      for (const std::string& shape : shapes) to.shapes.push_back(parse_shape(shape));
+    };
+    app_.add_option_function<std::vector<std::string>>("--shape", add, "An input's shape, as in image=1x3x224x224")
+        ->type_name("[NAME=]DIMS");
+    return *this;
+  }
+
+  Command& inputs() {
+    app_.add_option("-i,--input", to_.inputs, "A .npy array or a photo; unnamed ones go in the model's order")
+        ->type_name("[NAME=]FILE");
+    option("--mean", "M[,M,M]", "Subtract this from a photo's pixels, which run from 0 to 255",
+           [](Arguments& to, const std::string& list) { photo(to).mean = parse_channels("--mean", list, false); });
+    option("--std", "S[,S,S]", "Then divide them by this",
+           [](Arguments& to, const std::string& list) { photo(to).stddev = parse_channels("--std", list, true); });
+    app_.add_flag_callback("--bgr", [&to = to_] { photo(to).bgr = true; }, "The model takes blue first");
+    return shapes();
+  }
+
+  Command& output(const char* type, const char* help) {
+    option("-o,--output", type, help, [](Arguments& to, const std::string& path) {
+      if (path.empty()) throw UsageError("-o takes a path, got an empty one");
+      to.output = path;
+    });
+    return *this;
+  }
+
+  Command& timing() {
+    option("--runs", "N", "Timed runs (default: as many as take a second, and at least 5)",
+           [](Arguments& to, const std::string& n) { to.runs = parse_count("--runs", n, kMaxRuns); });
+    app_.add_flag("--profile", to_.profile, "Also time each step");
+    return *this;
+  }
+
+  Command& photos() {
+    app_.add_option("PHOTO", to_.photos, "JPEG, PNG, WebP and the like")->type_name("")->required();
+    app_.add_option("--recipe", to_.recipe, join(Recipe::builtin_names()) + ", or a TOML file")
+        ->type_name("R")
+        ->required();
+    return *this;
+  }
+
+ private:
+  static Normalization& photo(Arguments& to) {
+    return to.normalization ? *to.normalization : to.normalization.emplace();
+  }
+
+  void option(const char* name, const char* type, const std::string& help,
+              void (*set)(Arguments&, const std::string&)) {
+    const auto apply = [&to = to_, set](const std::string& value) { set(to, value); };
+    app_.add_option_function<std::string>(name, apply, help)
+        ->type_name(type)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  }
+
+  CLI::App& app_;
+  Arguments& to_;
+};
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int argc, char** argv) {
+  Arguments to;
+  CLI::App app("Runs ONNX and TFLite models.", "halfpixel");
+  app.set_version_flag("--version", "halfpixel " HALFPIXEL_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(kFooter);
+  app.get_formatter()->column_width(32);
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  Command(app, to, "run", run_command, "Run a model once, and summarise its outputs")
+      .model()
+      .inputs()
+      .output("DIR", "Write DIR/output_K.npy, in the model's output order");
+  Command(app, to, "inspect", inspect_command, "Show a model's inputs, outputs, cost and nodes, and what it lacks")
+      .model()
+      .shapes();
+  Command(app, to, "bench", bench_command, "Time a model; inputs default to seeded noise").model().inputs().timing();
+  Command(app, to, "detect", detect_command, "Find objects in photos")
+      .model()
+      .photos()
+      .output("OUT", "Draw the boxes, into this picture file or this folder");
+  Command(app, to, "backends", backends_command, "List the backends, and whether each can run here");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForVersion& version) {
+    print(fmt::format("{}\n", version.what()));
+    return std::nullopt;
+  } catch (const CLI::Success&) {
+    print(app.help());
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    if (!chosen.empty())
+      throw UsageError(fmt::format("{}; see `halfpixel {} --help`", error.what(), chosen[0]->get_name()));
+  }
+  if (to.command != nullptr) return to;
+  std::vector<std::string> commands;
+  for (const CLI::App* command : app.get_subcommands(nullptr)) commands.push_back(command->get_name());
+  throw UsageError(fmt::format("{}; the commands are {} (see `halfpixel --help`)",
+                               argc > 1 ? quote(argv[1]) + " is not a command" : "no command was given",
+                               join(commands)));
+}
+
+}  // namespace halfpixel::cli

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "halfpixel/session.hpp"
+#include "halfpixel/vision.hpp"
+#include "messages.hpp"
+
+namespace halfpixel::cli {
+
+struct ShapeArgument {
+  std::optional<std::string> name;
+  Shape shape;
+};
+
+// The command line, checked as far as it can be without opening a file.
+struct Arguments {
+  ExitCode (*command)(const Arguments&) = nullptr;
+  std::string model;
+  SessionOptions session;
+  bool json = false;
+
+  std::vector<std::string> inputs;  // Each is [NAME=]FILE.
+  std::vector<ShapeArgument> shapes;
+  std::optional<Normalization> normalization;  // If any of its flags was given.
+  std::string output;
+
+  std::optional<int> runs;
+  bool profile = false;
+
+  std::vector<std::string> photos;
+  std::string recipe;
+};
+
+// Returns nothing once it has answered --help or --version. Throws UsageError.
+std::optional<Arguments> parse_arguments(int argc, char** argv);
+
+}  // namespace halfpixel::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+
+#include "arguments.hpp"
+#include "messages.hpp"
+#include "reports.hpp"
+
+namespace halfpixel::cli {
+
+ExitCode run_command(const Arguments& arguments);
+ExitCode inspect_command(const Arguments& arguments);
+ExitCode bench_command(const Arguments& arguments);
+ExitCode detect_command(const Arguments& arguments);
+ExitCode backends_command(const Arguments& arguments);
+
+template <class Report>
+void print_report(const Arguments& arguments, const Report& report) {
+  print(arguments.json ? as_json(report) : as_text(report));
+}
+
+class Stopwatch {
+ public:
+  double elapsed_ms() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace halfpixel::cli

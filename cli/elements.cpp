@@ -1,0 +1,52 @@
+#include "elements.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <random>
+
+namespace halfpixel::cli {
+
+Tensor noise(DType dtype, const Shape& shape) {
+  const bool is_float = dtype == DType::kFloat16 || dtype == DType::kFloat32 || dtype == DType::kFloat64;
+  const float range = dtype == DType::kInt8 || dtype == DType::kUint8 ? 256 : 2;
+  const float lowest = dtype == DType::kInt8 ? -128 : 0;
+  std::mt19937 random;
+  Tensor tensor = Tensor::uninitialized(DType::kFloat32, shape);
+  for (float& value : tensor.values<float>()) {
+    value = static_cast<float>(random() >> 8U) * 0x1p-24F;
+    if (!is_float) value = lowest + std::floor(value * range);
+  }
+  return tensor.cast(dtype);
+}
+
+Summary summarize(const Tensor& tensor) {
+  const Tensor real = tensor.cast(DType::kFloat64);
+  Summary summary;
+  double min = std::numeric_limits<double>::infinity();
+  double max = -min;
+  double sum = 0;
+  for (const double value : real.values<double>()) {
+    if (!std::isfinite(value)) {
+      ++summary.non_finite;
+      continue;
+    }
+    min = std::min(min, value);
+    max = std::max(max, value);
+    sum += value;
+  }
+  if (const size_t count = real.size() - summary.non_finite; count > 0) {
+    summary.finite = {min, max, sum / static_cast<double>(count)};
+  }
+  return summary;
+}
+
+void flatten_alpha(std::span<uint8_t> rgba) {
+  for (size_t i = 0; i < rgba.size(); i += 4) {
+    const int alpha = rgba[i + 3];
+    for (size_t c = i; c < i + 3; ++c) rgba[c] = static_cast<uint8_t>(255 - ((255 - rgba[c]) * alpha + 127) / 255);
+    rgba[i + 3] = 255;
+  }
+}
+
+}  // namespace halfpixel::cli

@@ -1,0 +1,104 @@
+// The commands that take any model, and need no recipe.
+#include <algorithm>
+#include <filesystem>
+
+#include "commands.hpp"
+#include "files.hpp"
+#include "inputs.hpp"
+#include "npy.hpp"
+
+namespace halfpixel::cli {
+namespace {
+
+constexpr double kWarmUpMs = 100;
+constexpr double kDefaultTimeMs = 1000;
+constexpr size_t kFewestDefaultRuns = 5;
+constexpr size_t kMostProfiledRuns = 200;
+
+ValueInfo info_of(const NamedTensor& named) { return {named.name, named.tensor.dtype(), named.tensor.shape(), {}}; }
+
+// In ascending order.
+std::vector<double> time_runs(Session& session, const Tensors& inputs, std::optional<int> runs) {
+  Tensors outputs;
+  for (const Stopwatch warm_up; warm_up.elapsed_ms() < kWarmUpMs;) session.run_into(inputs, outputs);
+  std::vector<double> times;
+  const Stopwatch total;
+  while (runs ? std::ssize(times) < *runs : times.size() < kFewestDefaultRuns || total.elapsed_ms() < kDefaultTimeMs) {
+    const Stopwatch one;
+    session.run_into(inputs, outputs);
+    times.push_back(one.elapsed_ms());
+  }
+  std::ranges::sort(times);
+  return times;
+}
+
+// Interpolates between the two nearest of the sorted values.
+double quantile(const std::vector<double>& sorted, double share) {
+  const double position = share * static_cast<double>(sorted.size() - 1);
+  const auto below = static_cast<size_t>(position);
+  const size_t above = std::min(below + 1, sorted.size() - 1);
+  return sorted[below] + (position - static_cast<double>(below)) * (sorted[above] - sorted[below]);
+}
+
+}  // namespace
+
+ExitCode run_command(const Arguments& arguments) {
+  const Model model = Model::load(arguments.model);
+  Session session(model, arguments.session);
+  RunReport report;
+  NewFiles files;
+  for (const NamedTensor& output : session.run(read_inputs(arguments, model, IfAbsent::kFail))) {
+    std::filesystem::path path;
+    if (!arguments.output.empty()) {
+      path = std::filesystem::path(arguments.output) / fmt::format("output_{}.npy", report.outputs.size());
+      files.add(path, encode_npy(output.tensor));
+    }
+    report.outputs.push_back({info_of(output), summarize(output.tensor), path.string()});
+  }
+  files.commit();
+  print_report(arguments, report);
+  return kDone;
+}
+
+ExitCode inspect_command(const Arguments& arguments) {
+  InspectOptions options = {.session = arguments.session};
+  const auto is_named = [](const ShapeArgument& shape) { return shape.name.has_value(); };
+  if (std::ranges::all_of(arguments.shapes, is_named)) {
+    for (const auto& [name, shape] : arguments.shapes) options.shapes[*name] = shape;
+  } else {
+    options.shapes = name_shapes(arguments.shapes, inspect(arguments.model, options).inputs);
+  }
+  print_report(arguments, inspect(arguments.model, options));
+  return kDone;
+}
+
+ExitCode bench_command(const Arguments& arguments) {
+  BenchReport report;
+  const Stopwatch loading;
+  Session session(Model::load(arguments.model), arguments.session);
+  report.load_ms = loading.elapsed_ms();
+  const Tensors inputs = read_inputs(arguments, session.model(), IfAbsent::kUseNoise);
+  const Stopwatch compiling;
+  session.prepare(inputs);
+  report.load_ms += compiling.elapsed_ms();
+
+  const std::vector<double> times = time_runs(session, inputs, arguments.runs);
+  for (const NamedTensor& input : inputs) report.inputs.push_back(info_of(input));
+  report.threads = session.threads();
+  report.runs = times.size();
+  report.min_ms = times.front();
+  report.median_ms = quantile(times, 0.5);
+  report.p90_ms = quantile(times, 0.9);
+  report.arena_bytes = session.arena_bytes();
+  if (arguments.profile)
+    report.profile = session.profile(inputs, static_cast<int>(std::min(times.size(), kMostProfiledRuns)));
+  print_report(arguments, report);
+  return kDone;
+}
+
+ExitCode backends_command(const Arguments& arguments) {
+  print_report(arguments, backends());
+  return kDone;
+}
+
+}  // namespace halfpixel::cli

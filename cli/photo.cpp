@@ -1,0 +1,151 @@
+// The one file that sees GraphicsMagick. It gets bytes and never a file's name, to which it gives a syntax of its own.
+#include "photo.hpp"
+
+#include <Magick++.h>
+
+#include <algorithm>
+#include <cctype>
+#include <optional>
+
+#include "elements.hpp"
+#include "messages.hpp"
+
+namespace halfpixel::cli {
+namespace {
+
+constexpr int64_t kMaxPixels = 250'000'000;  // Above a 200-megapixel phone's.
+// No vector or script format: those read other files, or start other programs.
+constexpr std::string_view kReadFormats[] = {"JPEG", "PNG",     "WEBP", "BMP", "GIF",
+                                             "TIFF", "BIGTIFF", "PBM",  "PGM", "PPM"};
+constexpr std::pair<std::string_view, const char*> kWrittenFormats[] = {
+    {".png", "PNG"}, {".jpg", "JPEG"}, {".jpeg", "JPEG"}, {".webp", "WEBP"},
+    {".bmp", "BMP"}, {".tif", "TIFF"}, {".tiff", "TIFF"},
+};
+// Debian's, then Fedora's and Arch's. GraphicsMagick's own default is seldom installed.
+constexpr const char* kFonts[] = {"/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf",
+                                  "/usr/share/fonts/dejavu-sans-fonts/DejaVuSans.ttf",
+                                  "/usr/share/fonts/TTF/DejaVuSans.ttf"};
+
+void start_library() {
+  [[maybe_unused]] static const bool started = [] {
+    MagickLib::ExceptionInfo exception;
+    MagickLib::GetExceptionInfo(&exception);
+    MagickLib::InitializeMagickEx(nullptr, MAGICK_OPT_NO_SIGNAL_HANDER, &exception);
+    MagickLib::DestroyExceptionInfo(&exception);
+    MagickLib::SetMagickResourceLimit(MagickLib::PixelsResource, kMaxPixels);
+    // Its idle threads would spin on the cores that the model needs.
+    MagickLib::SetMagickResourceLimit(MagickLib::ThreadsResource, 1);
+    return true;
+  }();
+}
+
+std::optional<std::string> format_of(std::string_view bytes) {
+  start_library();
+  char format[MaxTextExtent] = "";
+  MagickLib::ExceptionInfo exception;
+  MagickLib::GetExceptionInfo(&exception);
+  MagickLib::GetMagickFileFormat(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), format,
+                                 sizeof(format), &exception);
+  MagickLib::DestroyExceptionInfo(&exception);
+  if (std::ranges::find(kReadFormats, format) == std::end(kReadFormats)) return std::nullopt;
+  return format;
+}
+
+// From "Magick: cause (file) reported by source.c:1 (function)".
+std::string_view cause_of(const Magick::Exception& exception) {
+  std::string_view message = exception.what();
+  if (const size_t colon = message.find(": "); colon != std::string_view::npos) message.remove_prefix(colon + 2);
+  return message.substr(0, std::min(message.find(" ("), message.find(" reported by")));
+}
+
+Magick::Image read_first_frame(std::string_view bytes, const std::string& format) {
+  Magick::Image image;
+  image.magick(format);
+  image.subRange(1);
+  try {
+    image.read(Magick::Blob(bytes.data(), bytes.size()));
+  } catch (const Magick::Warning& warning) {
+    // Cameras and editors write much that draws a warning. libjpeg also only warns when it makes up missing rows.
+    if (!image.isValid() || cause_of(warning).find("remature end") != std::string_view::npos) throw;
+  }
+  return image;
+}
+
+const char* written_format(const std::filesystem::path& path) {
+  std::string extension = path.extension().string();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  for (const auto& [known, format] : kWrittenFormats) {
+    if (extension == known) return format;
+  }
+  return nullptr;
+}
+
+void draw_box(Magick::Image& image, const Detection& detection, double line_width, const char* font) {
+  const Magick::Color ink("#00e060");
+  const auto [x0, y0, x1, y1] = detection.box;
+  image.draw({Magick::DrawableStrokeColor(ink), Magick::DrawableStrokeWidth(line_width),
+              Magick::DrawableFillColor(Magick::Color("none")), Magick::DrawableRectangle(x0, y0, x1, y1)});
+  if (font == nullptr) return;
+  const std::string caption = fmt::format(" {} {:.2f} ", printable(detection.label), detection.score);
+  image.font(font);
+  image.fontPointsize(7 * line_width);
+  Magick::TypeMetric metric;
+  image.fontTypeMetrics(caption, &metric);
+  const double height = metric.ascent() - metric.descent();
+  const double left = std::max(0.0, std::min(x0 - line_width / 2, image.columns() - metric.textWidth()));
+  const double top = std::max(0.0, y0 - height);
+  image.draw(
+      {Magick::DrawableFillColor(ink), Magick::DrawableRectangle(left, top, left + metric.textWidth(), top + height)});
+  image.annotate(caption,
+                 Magick::Geometry(0, 0, static_cast<unsigned>(left), static_cast<unsigned>(top + metric.ascent())));
+}
+
+}  // namespace
+
+bool is_photo(std::string_view bytes) { return format_of(bytes).has_value(); }
+
+Photo decode_photo(std::string_view bytes) {
+  const std::optional<std::string> format = format_of(bytes);
+  if (!format)
+    throw invalid("is not a photo in a known format").remedy("give a JPEG, PNG, WebP, BMP, GIF, TIFF or PPM");
+  try {
+    Magick::Image image = read_first_frame(bytes, *format);
+    image.quiet(true);
+    if (image.colorSpace() == Magick::CMYKColorspace) image.colorSpace(Magick::RGBColorspace);
+    image.autoOrient();
+    Photo photo = {static_cast<int>(image.columns()), static_cast<int>(image.rows()), {}};
+    photo.rgba.resize(size_t{4} * photo.width * photo.height);
+    image.write(0, 0, image.columns(), image.rows(), "RGBA", Magick::CharPixel, photo.rgba.data());
+    if (image.matte()) flatten_alpha(photo.rgba);
+    return photo;
+  } catch (const Magick::ErrorResourceLimit&) {
+    throw Error(ErrorKind::kOverLimit, fmt::format("is too large: the limit is {} megapixels", kMaxPixels / 1'000'000))
+        .remedy("shrink the photo");
+  } catch (const Magick::Exception& exception) {
+    throw invalid("is a damaged {} file ({})", *format, cause_of(exception)).remedy("copy or save it again");
+  }
+}
+
+bool can_draw_to(const std::filesystem::path& path) { return written_format(path) != nullptr; }
+
+std::string draw(const Photo& photo, std::span<const Detection> detections, const std::filesystem::path& path) {
+  const auto* font = std::ranges::find_if(kFonts, [](const char* file) { return std::filesystem::exists(file); });
+  const double line_width = std::max(2, std::max(photo.width, photo.height) / 300);
+  try {
+    Magick::Image image(photo.width, photo.height, "RGBP", Magick::CharPixel, photo.rgba.data());
+    image.depth(8);
+    // The best box is drawn last, so that nothing covers it.
+    for (size_t i = detections.size(); i-- > 0;) {
+      draw_box(image, detections[i], line_width, font == std::end(kFonts) ? nullptr : *font);
+    }
+    const std::string format = written_format(path);
+    if (format != "PNG") image.quality(92);
+    Magick::Blob blob;
+    image.write(&blob, format);
+    return {static_cast<const char*>(blob.data()), blob.length()};
+  } catch (const Magick::Exception& exception) {
+    throw invalid("{}: cannot be drawn ({})", printable(path.string()), cause_of(exception));
+  }
+}
+
+}  // namespace halfpixel::cli

@@ -1,0 +1,56 @@
+// What each command found, as text for people and as one line of JSON.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "elements.hpp"
+#include "halfpixel/halfpixel.hpp"
+
+namespace halfpixel::cli {
+
+struct RunReport {
+  struct Output {
+    ValueInfo value;
+    Summary summary;
+    std::string file;  // Empty unless it was written.
+  };
+  std::vector<Output> outputs;
+};
+
+struct BenchReport {
+  std::vector<ValueInfo> inputs;
+  int threads = 0;
+  size_t runs = 0;
+  double min_ms = 0;
+  double median_ms = 0;
+  double p90_ms = 0;
+  double load_ms = 0;  // Reading and compiling.
+  size_t arena_bytes = 0;
+  std::vector<StepProfile> profile;
+};
+
+struct DetectReport {
+  std::string photo;
+  std::string error;  // If not empty, the rest is unset.
+  int width = 0;
+  int height = 0;
+  std::vector<Detection> detections;
+  double time_ms = 0;  // From pixels to boxes.
+  std::string file;    // Empty unless the boxes were drawn.
+};
+
+std::string as_text(const RunReport& report);
+std::string as_text(const Inspection& report);
+std::string as_text(const BenchReport& report);
+std::string as_text(const DetectReport& report);
+std::string as_text(const std::vector<BackendInfo>& report);
+
+std::string as_json(const RunReport& report);
+std::string as_json(const Inspection& report);
+std::string as_json(const BenchReport& report);
+std::string as_json(const DetectReport& report);
+std::string as_json(const std::vector<BackendInfo>& report);
+
+}  // namespace halfpixel::cli

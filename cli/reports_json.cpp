@@ -1,0 +1,121 @@
+// The one file that sees nlohmann-json.
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "reports.hpp"
+
+namespace halfpixel::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+double rounded(double value, double per_unit) { return std::round(value * per_unit) / per_unit; }
+double milliseconds(double value) { return rounded(value, 1e6); }
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json json_of(const Shape& shape) { return std::vector<int64_t>(shape.begin(), shape.end()); }
+
+Json json_of(const ValueInfo& value) {
+  Json shape = json_of(value.shape);
+  for (size_t axis = 0; axis < value.dim_names.size(); ++axis) {
+    if (value.shape[axis] == kUnknown && !value.dim_names[axis].empty()) shape[axis] = value.dim_names[axis];
+  }
+  return {{"name", value.name}, {"dtype", to_string(value.dtype)}, {"shape", shape}};
+}
+
+Json json_of(const RunReport::Output& output) {
+  Json json = json_of(output.value);
+  const std::optional<Statistics>& finite = output.summary.finite;
+  json["min"] = finite ? Json(finite->min) : Json();
+  json["max"] = finite ? Json(finite->max) : Json();
+  json["mean"] = finite ? Json(finite->mean) : Json();
+  json["non_finite"] = output.summary.non_finite;
+  if (!output.file.empty()) json["file"] = output.file;
+  return json;
+}
+
+Json json_of(const NodeInfo& node) {
+  return {{"name", node.name},
+          {"op", node.op},
+          {"shape", json_of(node.shape)},
+          {"backend", node.backend.empty() ? Json() : Json(node.backend)},
+          {"declined", node.declined}};
+}
+
+Json json_of(const Lack& lack) { return {{"node", lack.node}, {"op", lack.op}, {"reason", lack.reason}}; }
+
+Json json_of(const StepProfile& step) {
+  return {{"name", step.name},
+          {"op", step.op},
+          {"kernel", step.kernel},
+          {"shape", json_of(step.shape)},
+          {"multiply_adds", step.multiply_adds},
+          {"median_ms", milliseconds(step.median_ms)}};
+}
+
+Json json_of(const Detection& detection) {
+  Json box = Json::array();
+  for (const float edge : detection.box) box.push_back(rounded(edge, 100));
+  return {{"box", box}, {"score", rounded(detection.score, 1e6)}, {"label", detection.label}};
+}
+
+Json json_of(const BackendInfo& backend) {
+  return {
+      {"name", backend.name}, {"available", backend.available}, {"reason", backend.reason}, {"detail", backend.detail}};
+}
+
+template <class T>
+Json list_of(const std::vector<T>& items) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(json_of(item));
+  return list;
+}
+
+}  // namespace
+
+std::string as_json(const RunReport& report) { return line({{"outputs", list_of(report.outputs)}}); }
+
+std::string as_json(const Inspection& report) {
+  return line({{"format", report.format},
+               {"inputs", list_of(report.inputs)},
+               {"outputs", list_of(report.outputs)},
+               {"weight_bytes", report.weight_bytes},
+               {"multiply_adds", or_null(report.multiply_adds)},
+               {"arena_bytes", or_null(report.arena_bytes)},
+               {"nodes", list_of(report.nodes)},
+               {"lacks", list_of(report.lacks)}});
+}
+
+std::string as_json(const BenchReport& report) {
+  Json json = {{"inputs", list_of(report.inputs)},
+               {"threads", report.threads},
+               {"runs", report.runs},
+               {"min_ms", milliseconds(report.min_ms)},
+               {"median_ms", milliseconds(report.median_ms)},
+               {"p90_ms", milliseconds(report.p90_ms)},
+               {"load_ms", milliseconds(report.load_ms)},
+               {"arena_bytes", report.arena_bytes}};
+  if (!report.profile.empty()) json["profile"] = list_of(report.profile);
+  return line(json);
+}
+
+std::string as_json(const DetectReport& report) {
+  if (!report.error.empty()) return line({{"photo", report.photo}, {"error", report.error}});
+  Json json = {{"photo", report.photo},
+               {"width", report.width},
+               {"height", report.height},
+               {"time_ms", milliseconds(report.time_ms)},
+               {"detections", list_of(report.detections)}};
+  if (!report.file.empty()) json["file"] = report.file;
+  return line(json);
+}
+
+std::string as_json(const std::vector<BackendInfo>& report) { return line({{"backends", list_of(report)}}); }
+
+}  // namespace halfpixel::cli

@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <map>
+
+#include "messages.hpp"
+#include "reports.hpp"
+
+namespace halfpixel::cli {
+namespace {
+
+using Row = std::vector<std::string>;
+
+// `alignments` has '<' or '>' for each column.
+std::string table(const std::vector<Row>& rows, std::string_view alignments, std::string_view indent = "") {
+  constexpr size_t kWidest = 60;  // A longer cell pushes only its own row.
+  std::vector<size_t> widths(alignments.size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], std::min(row[i].size(), kWidest));
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    text += indent;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (widths[i] == 0) continue;
+      text += alignments[i] == '<' ? fmt::format("{:<{}}  ", row[i], widths[i])
+                                   : fmt::format("{:>{}}  ", row[i], widths[i]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+// As in "1.25 MB".
+std::string with_prefix(double amount, std::string_view unit) {
+  constexpr std::string_view kPrefixes[] = {"", "k", "M", "G", "T"};
+  size_t power = 0;
+  for (; amount >= 999.5 && power + 1 < std::size(kPrefixes); ++power) amount /= 1000;
+  const std::string suffix = fmt::format("{}{}", kPrefixes[power], unit);
+  return fmt::format("{:.3g}{}{}", amount, suffix.empty() ? "" : " ", suffix);
+}
+
+std::string bytes(size_t count) { return with_prefix(static_cast<double>(count), "B"); }
+std::string amount(int64_t count) { return with_prefix(static_cast<double>(count), ""); }
+std::string milliseconds(double ms) { return fmt::format("{:.{}f} ms", ms, ms < 1 ? 4 : 2); }
+
+std::string shape_text(const Shape& shape, const std::vector<std::string>& names = {}) {
+  std::vector<std::string> dims;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::string open = axis < names.size() && !names[axis].empty() ? printable(names[axis]) : "?";
+    dims.push_back(shape[axis] == kUnknown ? open : std::to_string(shape[axis]));
+  }
+  return fmt::format("[{}]", join(dims));
+}
+
+Row row_of(const ValueInfo& value) {
+  return {printable(value.name), std::string(to_string(value.dtype)), shape_text(value.shape, value.dim_names)};
+}
+
+std::string values_text(std::string_view title, const std::vector<ValueInfo>& values) {
+  std::vector<Row> rows;
+  for (const ValueInfo& value : values) rows.push_back(row_of(value));
+  return fmt::format("{}\n{}", title, table(rows, "<<<", "  "));
+}
+
+std::string nodes_text(const std::vector<NodeInfo>& nodes) {
+  std::vector<Row> rows;
+  for (const NodeInfo& node : nodes) {
+    std::vector<std::string> declines;
+    for (const auto& [backend, reason] : node.declined) declines.push_back(backend + " declined: " + reason);
+    rows.push_back({printable(node.name), node.op, shape_text(node.shape), node.backend.empty() ? "-" : node.backend,
+                    join(declines, "; ")});
+  }
+  return fmt::format("nodes (images are channels-last)\n{}", table(rows, "<<<<<", "  "));
+}
+
+// One row for each operator and reason, however many nodes share them.
+std::string lacks_text(const std::vector<Lack>& lacks) {
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> nodes_by_cause;
+  for (const Lack& lack : lacks) nodes_by_cause[{lack.op, lack.reason}].push_back(lack.node);
+  std::vector<Row> rows;
+  for (const auto& [cause, nodes] : nodes_by_cause) {
+    std::string where = nodes.front().empty() ? "" : "node " + quote(nodes.front());
+    if (nodes.size() > 1) where += fmt::format(" and {} more", nodes.size() - 1);
+    rows.push_back({printable(cause.first), cause.second.empty() ? "unknown operator" : cause.second, where});
+  }
+  return fmt::format("cannot run, for lack of\n{}", table(rows, "<<<", "  "));
+}
+
+std::string profile_text(const std::vector<StepProfile>& steps) {
+  double total_ms = 0;
+  for (const StepProfile& step : steps) total_ms += step.median_ms;
+  std::vector<Row> rows = {{"ms", "share", "G mul-add/s", "op", "kernel", "shape", "name"}};
+  for (const StepProfile& step : steps) {
+    const bool has_rate = step.multiply_adds > 0 && step.median_ms > 0;
+    const double rate = has_rate ? static_cast<double>(step.multiply_adds) / step.median_ms / 1e6 : 0;
+    rows.push_back({fmt::format("{:.4f}", step.median_ms),
+                    fmt::format("{:.1f}%", total_ms > 0 ? 100 * step.median_ms / total_ms : 0),
+                    has_rate ? fmt::format("{:.1f}", rate) : "", step.op, step.kernel, shape_text(step.shape),
+                    printable(step.name)});
+  }
+  return table(rows, ">>><<<<");
+}
+
+}  // namespace
+
+std::string as_text(const RunReport& report) {
+  std::vector<Row> rows;
+  for (const auto& [value, summary, file] : report.outputs) {
+    std::vector<std::string> facts;
+    if (const std::optional<Statistics>& finite = summary.finite) {
+      facts.push_back(fmt::format("min {:.6g}, max {:.6g}, mean {:.6g}", finite->min, finite->max, finite->mean));
+    }
+    if (summary.non_finite > 0) facts.push_back(fmt::format("{} NaN or infinite", summary.non_finite));
+    Row& row = rows.emplace_back(row_of(value));
+    row.push_back(join(facts));
+    row.push_back(printable(file));
+  }
+  return table(rows, "<<<<<");
+}
+
+std::string as_text(const Inspection& report) {
+  const std::string unknown = report.lacks.empty() ? "unknown until --shape sets the open dimensions" : "unknown";
+  std::string text = report.nodes.empty() ? "" : nodes_text(report.nodes) + "\n";
+  text += values_text("inputs", report.inputs) + values_text("outputs", report.outputs) + "\n";
+  text += table({{"format", report.format},
+                 {"nodes", std::to_string(report.nodes.size())},
+                 {"weights", bytes(report.weight_bytes)},
+                 {"multiply-adds", report.multiply_adds ? amount(*report.multiply_adds) : unknown},
+                 {"working memory", report.arena_bytes ? bytes(*report.arena_bytes) : unknown}},
+                "<<");
+  return report.lacks.empty() ? text : text + "\n" + lacks_text(report.lacks);
+}
+
+std::string as_text(const BenchReport& report) {
+  std::vector<Row> rows;
+  for (const ValueInfo& input : report.inputs) rows.push_back({"input", join(row_of(input), " ")});
+  rows.insert(rows.end(), {{"threads", std::to_string(report.threads)},
+                           {"load and compile", milliseconds(report.load_ms)},
+                           {"working memory", bytes(report.arena_bytes)},
+                           {"runs", std::to_string(report.runs)},
+                           {"fastest", milliseconds(report.min_ms)},
+                           {"median", milliseconds(report.median_ms)},
+                           {"90th percentile", milliseconds(report.p90_ms)}});
+  return (report.profile.empty() ? "" : profile_text(report.profile) + "\n") + table(rows, "<<");
+}
+
+std::string as_text(const DetectReport& report) {
+  if (!report.error.empty()) return "";
+  std::vector<Row> rows;
+  for (const auto& [box, score, label] : report.detections) {
+    rows.push_back({printable(label), fmt::format("{:.3f}", score),
+                    fmt::format("from ({:.0f}, {:.0f}) to ({:.0f}, {:.0f})", box[0], box[1], box[2], box[3])});
+  }
+  return fmt::format("{} ({}x{}): {} found in {:.2f} ms{}\n{}", printable(report.photo), report.width, report.height,
+                     rows.size(), report.time_ms, report.file.empty() ? "" : ", drawn in " + printable(report.file),
+                     table(rows, "<><", "  "));
+}
+
+std::string as_text(const std::vector<BackendInfo>& report) {
+  std::vector<Row> rows;
+  for (const BackendInfo& backend : report) {
+    rows.push_back({backend.name, backend.available ? "available" : "not available",
+                    backend.available ? backend.detail : backend.reason});
+  }
+  return table(rows, "<<<");
+}
+
+}  // namespace halfpixel::cli
