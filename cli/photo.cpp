@@ -15,8 +15,8 @@ namespace {
 
 constexpr int64_t kMaxPixels = 250'000'000;  // Above a 200-megapixel phone's.
 // No vector or script format: those read other files, or start other programs.
-constexpr std::string_view kReadFormats[] = {"JPEG", "PNG",     "WEBP", "BMP", "GIF",
-                                             "TIFF", "BIGTIFF", "PBM",  "PGM", "PPM"};
+constexpr std::string_view kReadFormats[] = {"JPEG", "PNG", "WEBP", "BMP",  "GIF",  "TIFF", "BIGTIFF",
+                                             "PBM",  "PGM", "PPM",  "HEIF", "HEIC", "AVIF"};
 constexpr std::pair<std::string_view, const char*> kWrittenFormats[] = {
     {".png", "PNG"}, {".jpg", "JPEG"}, {".jpeg", "JPEG"}, {".webp", "WEBP"},
     {".bmp", "BMP"}, {".tif", "TIFF"}, {".tiff", "TIFF"},
@@ -71,6 +71,34 @@ Magick::Image read_first_frame(std::string_view bytes, const std::string& format
   return image;
 }
 
+// The content of a PNG's eXIf chunk, if it has one. A chunk is a big-endian length, a type, content and a checksum.
+std::string_view png_exif(std::string_view png) {
+  for (size_t at = 8; at + 12 <= png.size();) {
+    size_t length = 0;
+    for (const char byte : png.substr(at, 4)) length = length * 256 + static_cast<uint8_t>(byte);
+    if (png.substr(at + 4, 4) == "eXIf") return png.substr(at + 8, length);
+    at += length + 12;
+  }
+  return {};
+}
+
+// GraphicsMagick heeds the orientation of JPEG and TIFF files only, and parses EXIF only after JPEG's prefix.
+void read_orientation(Magick::Image& image, std::string_view bytes, const std::string& format) {
+  constexpr std::string_view kPrefix("Exif\0\0", 6);
+  std::string_view exif = format == "PNG" ? png_exif(bytes) : "";
+  if (format == "WEBP") {
+    size_t length = 0;
+    const unsigned char* profile = MagickLib::GetImageProfile(image.constImage(), "EXIF", &length);
+    exif = {reinterpret_cast<const char*>(profile), length};
+  }
+  if (exif.empty()) return;
+  const std::string profile = std::string(exif.starts_with(kPrefix) ? "" : kPrefix).append(exif);
+  MagickLib::SetImageProfile(image.image(), "EXIF", reinterpret_cast<const unsigned char*>(profile.data()),
+                             profile.size());
+  const std::string digit = image.attribute("EXIF:Orientation");
+  if (digit.size() == 1 && digit >= "1" && digit <= "8") image.orientation(Magick::OrientationType(digit[0] - '0'));
+}
+
 const char* written_format(const std::filesystem::path& path) {
   std::string extension = path.extension().string();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
@@ -106,22 +134,25 @@ bool is_photo(std::string_view bytes) { return format_of(bytes).has_value(); }
 
 Photo decode_photo(std::string_view bytes) {
   const std::optional<std::string> format = format_of(bytes);
-  if (!format)
-    throw invalid("is not a photo in a known format").remedy("give a JPEG, PNG, WebP, BMP, GIF, TIFF or PPM");
+  if (!format) throw invalid("is not a photo in a known format").remedy("give a JPEG, PNG, WebP or the like");
   try {
     Magick::Image image = read_first_frame(bytes, *format);
     image.quiet(true);
     if (image.colorSpace() == Magick::CMYKColorspace) image.colorSpace(Magick::RGBColorspace);
+    read_orientation(image, bytes, *format);
     image.autoOrient();
     Photo photo = {static_cast<int>(image.columns()), static_cast<int>(image.rows()), {}};
     photo.rgba.resize(size_t{4} * photo.width * photo.height);
     image.write(0, 0, image.columns(), image.rows(), "RGBA", Magick::CharPixel, photo.rgba.data());
     if (image.matte()) flatten_alpha(photo.rgba);
     return photo;
-  } catch (const Magick::ErrorResourceLimit&) {
-    throw Error(ErrorKind::kOverLimit, fmt::format("is too large: the limit is {} megapixels", kMaxPixels / 1'000'000))
-        .remedy("shrink the photo");
   } catch (const Magick::Exception& exception) {
+    // Each decoder reports a limit as an exception of its own choosing.
+    if (std::string_view(exception.what()).find("limit") != std::string_view::npos) {
+      throw Error(ErrorKind::kOverLimit,
+                  fmt::format("is too large: the limit is {} megapixels", kMaxPixels / 1'000'000))
+          .remedy("shrink the photo");
+    }
     throw invalid("is a damaged {} file ({})", *format, cause_of(exception)).remedy("copy or save it again");
   }
 }
