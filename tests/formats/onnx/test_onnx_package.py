@@ -1,0 +1,88 @@
+"""The test models that ship in the onnx package."""
+
+import fnmatch
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+import halfpixel
+from support import MODEL_TOLERANCE, OPERATOR_TOLERANCE, assert_matches
+
+DATA = Path(onnx.__file__).parent / "backend/test/data"
+GROUPS = ["node", "pytorch-converted", "pytorch-operator", "simple"]
+
+# Their stored outputs contradict ONNX's written formula and ONNX Runtime. test_onnx_resize.py holds us to those.
+CONTRADICT_THE_FORMULA = {
+    "resize_downsample_scales_cubic_align_corners",
+    "resize_downsample_scales_linear_align_corners",
+}
+
+
+def folders(group):
+    return {folder.name.removeprefix("test_"): folder for folder in sorted((DATA / group).iterdir())}
+
+
+def listed_as_unsupported(group):
+    """The cases that the patterns under the heading [group] of unsupported.txt name."""
+    lines = Path(__file__).with_name("unsupported.txt").read_text(encoding="utf-8").splitlines()
+    text = " ".join(line.partition("#")[0] for line in lines)
+    names, listed = list(folders(group)), set()
+    for pattern in text.partition(f"[{group}]")[2].partition("[")[0].split():
+        matches = set(fnmatch.filter(names, pattern.removeprefix("!")))
+        before, listed = listed, listed - matches if pattern.startswith("!") else listed | matches
+        assert listed != before, f"{pattern} does nothing"
+    return listed
+
+
+def arrays(folder, prefix):
+    count = len(list(folder.glob(f"{prefix}_*.pb")))
+    return [numpy_helper.to_array(onnx.load_tensor(folder / f"{prefix}_{i}.pb")) for i in range(count)]
+
+
+def run_case(folder, backend):
+    model = halfpixel.load(folder / "model.onnx", backend=backend, threads=1)
+    data = folder / "test_data_set_0"
+    outputs = model.run({info.name: x for info, x in zip(model.inputs, arrays(data, "input"), strict=True)})
+    for actual, expected in zip(outputs.values(), arrays(data, "output"), strict=True):
+        tolerance = OPERATOR_TOLERANCE
+        if expected.dtype == np.float16:  # These were rounded after every operation, by up to 5e-4 each time.
+            tolerance = 2e-3
+        if folder.name == "test_averagepool_2d_ceil_last_window_starts_on_pad":  # Typed in, to four decimals.
+            tolerance = 2e-4
+        if folder.name == "test_l2normalization_axis_0":  # It stores 0 / 0, which ONNX has since defined to be 0.
+            expected = np.nan_to_num(expected)
+        assert_matches(actual, expected, tolerance)
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_each_case_is_right_or_is_listed_as_unsupported(group, backend):
+    cases = folders(group)
+    refused, wrong = set(), {}
+    for name, folder in cases.items():
+        try:
+            run_case(folder, backend)
+        except halfpixel.UnsupportedError:
+            refused.add(name)
+        except (AssertionError, halfpixel.Error) as error:
+            wrong[name] = str(error)
+    assert wrong.keys() == CONTRADICT_THE_FORMULA & cases.keys(), wrong
+    assert refused == listed_as_unsupported(group)
+    assert [name for name in refused if name.startswith(("resize", "upsample"))] == []
+
+
+# The package's other three unfold to hundreds of megabytes.
+@pytest.mark.parametrize(
+    "name", ["densenet121", "inception_v1", "inception_v2", "resnet50", "shufflenet", "squeezenet"]
+)
+def test_classic_networks(name):
+    """Their weights are all one number, so this shows that the graphs are read, and little of the arithmetic."""
+    path = DATA / f"light/light_{name}.onnx"
+    model = halfpixel.load(path)
+    (image,) = model.inputs
+    count = np.prod(image.shape)
+    (actual,) = model.run({image.name: (np.arange(count) / count).astype(np.float32).reshape(image.shape)}).values()
+    expected = numpy_helper.to_array(onnx.load_tensor(path.with_name(f"{path.stem}_output_0.pb")))
+    assert_matches(actual, expected, MODEL_TOLERANCE)
