@@ -69,7 +69,7 @@ fs::path confined_path(const fs::path& model_path, std::string_view location) {
   };
   const fs::path relative = fs::path(location).lexically_normal();
   if (relative.empty() || relative.has_root_path() || *relative.begin() == ".." ||
-      location.find('\0') != location.npos) {
+      location.find('\0') != std::string_view::npos) {
     throw outside();
   }
   std::error_code failure;
