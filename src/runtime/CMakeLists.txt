@@ -1,1 +1,1 @@
-halfpixel_folder(runtime USES onnx passes reference tflite)
+halfpixel_folder(runtime USES onnx tflite passes reference cpu)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/cpu.hpp"
 #include "backends/reference/reference.hpp"
 #include "core/error.hpp"
 
@@ -15,7 +16,7 @@ struct BackendEntry {
 
 constexpr BackendEntry kBackends[] = {
     {"reference", make_reference_backend},
-    {"cpu", make_reference_backend},
+    {"cpu", [] { return make_cpu_backend(cpu::preferred_machine()); }},
     {"vulkan"},
     {"armnn"},
     {"qnn"},

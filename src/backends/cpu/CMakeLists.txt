@@ -1,0 +1,30 @@
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+
+halfpixel_folder(cpu USES plan)
+file(GLOB steps CONFIGURE_DEPENDS steps/*.cpp)
+target_sources(halfpixel_cpu PRIVATE ${steps})
+
+# Compiles the kernels for one of Highway's targets, as the table k${table}Kernels. Only Highway's headers are used:
+# machine.cpp does the dispatch.
+function(halfpixel_kernels table target)
+  string(TOLOWER ${table} name)
+  file(GLOB sources CONFIGURE_DEPENDS kernels/*.cpp)
+  add_library(halfpixel_kernels_${name} STATIC ${sources})
+  target_include_directories(halfpixel_kernels_${name} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+  target_compile_definitions(halfpixel_kernels_${name} PRIVATE
+    HWY_COMPILE_ONLY_STATIC HWY_BASELINE_TARGETS=${target} HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0
+    HALFPIXEL_KERNELS_TABLE=k${table}Kernels HALFPIXEL_KERNELS_NAME="${name}")
+  target_link_libraries(halfpixel_kernels_${name} PRIVATE halfpixel_ops)
+  target_link_libraries(halfpixel_cpu PRIVATE halfpixel_kernels_${name})
+  set_property(GLOBAL APPEND PROPERTY HALFPIXEL_FOLDERS halfpixel_kernels_${name})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  halfpixel_kernels(Avx512 HWY_AVX3)
+  halfpixel_kernels(Avx2 HWY_AVX2)
+  halfpixel_kernels(Sse4 HWY_SSE4)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  halfpixel_kernels(Neon HWY_NEON)
+else()
+  message(FATAL_ERROR "The CPU backend has kernels for x86-64 and aarch64, not ${CMAKE_SYSTEM_PROCESSOR}")
+endif()

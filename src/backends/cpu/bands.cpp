@@ -1,0 +1,161 @@
+#include "backends/cpu/bands.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+namespace halfpixel::cpu {
+namespace {
+
+using RowsByStep = std::array<Interval, kMaxGroupSteps>;
+
+// What calling a step once more costs, in cycles.
+constexpr double kCallCycles = 300;
+
+class BandPlanner {
+ public:
+  BandPlanner(Program& program, int64_t cache_bytes)
+      : program_(program), cache_bytes_(cache_bytes), usage_(program.buffers.size()) {
+    for (size_t index = 0; index < program.steps.size(); ++index) note_usage(index);
+  }
+
+  // The cheapest division, by dynamic programming over where the last group starts.
+  std::vector<Group> run() {
+    struct Choice {
+      double cycles = 0;
+      Group group;
+    };
+    std::vector<Choice> best(program_.steps.size() + 1);
+    for (size_t last = 0; last < program_.steps.size(); ++last) {
+      const double spill = spill_cycles(output(last));
+      best[last + 1] = {best[last].cycles + spill, {.first = last}};
+      for (size_t first = last; first-- > 0 && last - first < kMaxGroupSteps && can_join(first, last);) {
+        if (spill_cycles(output(first)) == 0) continue;
+        Group group = make_group(first, last);
+        const std::optional<double> overhead = choose_band(group);
+        if (!overhead) break;
+        const double cycles = best[first].cycles + *overhead + spill;
+        if (cycles < best[last + 1].cycles) best[last + 1] = {cycles, std::move(group)};
+      }
+    }
+    std::vector<Group> groups;
+    for (size_t end = program_.steps.size(); end > 0; end = groups.back().first) {
+      size_rings(groups.emplace_back(std::move(best[end].group)));
+    }
+    std::ranges::reverse(groups);
+    return groups;
+  }
+
+ private:
+  struct Usage {
+    int64_t writer = -1;
+    size_t last_reader = 0;
+    bool can_be_ring = true;
+  };
+
+  const Step& step(size_t index) const { return *program_.steps[index]; }
+  Buffer& output(size_t index) const { return program_.buffers[step(index).outputs[0].buffer]; }
+
+  void note_usage(size_t index) {
+    const auto note_port = [&](const Port& port) -> Usage& {
+      const Buffer& buffer = program_.buffers[port.buffer];
+      Usage& usage = usage_[port.buffer];
+      usage.can_be_ring &= step(index).units_are_rows && port.is_by_rows && port.stride == 0 &&
+                           port.width == buffer.width && buffer.home == Buffer::Home::kArena;
+      return usage;
+    };
+    for (const Port& port : step(index).inputs) note_port(port).last_reader = index;
+    for (const Port& port : step(index).outputs) note_port(port).writer = static_cast<int64_t>(index);
+  }
+
+  bool can_join(size_t first, size_t last) const {
+    const Usage& usage = usage_[step(first).outputs[0].buffer];
+    return step(last).units_are_rows && usage.can_be_ring && usage.last_reader <= last;
+  }
+
+  // A step's input and output should fit in the cache together, with room for what is live beside them. Past that, a
+  // growing share of the tensor goes out to the next level and back, at about five bytes a cycle.
+  double spill_cycles(const Buffer& buffer) const {
+    const auto bytes = static_cast<double>(buffer.bytes());
+    return bytes / 5 * std::clamp(bytes / static_cast<double>(cache_bytes_) * 2 - 0.5, 0.0, 1.0);
+  }
+
+  Group make_group(size_t first, size_t last) const {
+    Group group{.first = first, .count = last - first + 1};
+    for (size_t index = first; index <= last; ++index) {
+      std::vector<int>& producers = group.producers.emplace_back();
+      for (const Port& port : step(index).inputs) {
+        producers.push_back(
+            static_cast<int>(std::max<int64_t>(usage_[port.buffer].writer - static_cast<int64_t>(first), -1)));
+      }
+    }
+    return group;
+  }
+
+  // Picks the tallest band whose rows and weights stay in the cache, and returns what working in bands adds.
+  std::optional<double> choose_band(Group& group) const {
+    const Step& last = step(group.last());
+    int64_t fixed_bytes = 0;
+    for (size_t i = 0; i < group.count; ++i) fixed_bytes += step(group.first + i).weight_bytes;
+    for (int64_t rows = 64; rows >= last.block_rows; rows /= 2) {
+      if (rows * 2 > last.units) continue;
+      const int64_t middle = (last.units - rows) / 2 / last.block_rows * last.block_rows;
+      RowsByStep needed;
+      trace_rows(program_, group, last.whole_blocks({middle, middle + rows}), needed);
+      int64_t bytes = fixed_bytes;
+      double overhead = 0;
+      for (size_t i = 0; i < group.count; ++i) {
+        const Step& member = step(group.first + i);
+        bytes += needed[i].size() * output(group.first + i).row_bytes();
+        // With two threads, one of them computes the rows that a band needs beyond its own a second time.
+        const double share = static_cast<double>(rows) / static_cast<double>(last.units);
+        const double extra = static_cast<double>(needed[i].size()) / static_cast<double>(member.units) - share;
+        overhead += std::max(extra, 0.0) / 2 * member.cycles +
+                    (kCallCycles + static_cast<double>(member.weight_bytes) / 32) / share;
+      }
+      group.band_rows = rows;
+      if (bytes <= cache_bytes_ / 2) return overhead;
+    }
+    return std::nullopt;
+  }
+
+  // A thread's share may start at any row.
+  void size_rings(const Group& group) const {
+    const Step& last = step(group.last());
+    for (int64_t row = 0; group.count > 1 && row < last.units; ++row) {
+      RowsByStep needed;
+      trace_rows(program_, group, last.whole_blocks({row, std::min(row + group.band_rows, last.units)}), needed);
+      for (size_t i = 0; i + 1 < group.count; ++i) {
+        int64_t& ring_rows = output(group.first + i).ring_rows;
+        ring_rows = std::max({ring_rows, needed[i].size(), int64_t{1}});
+      }
+    }
+  }
+
+  Program& program_;
+  int64_t cache_bytes_;
+  std::vector<Usage> usage_;
+};
+
+}  // namespace
+
+void trace_rows(const Program& program, const Group& group, Interval rows, std::span<Interval> needed) {
+  std::fill_n(needed.begin(), group.count, Interval{});
+  needed[group.count - 1] = rows;
+  for (size_t i = group.count; i-- > 0;) {
+    if (needed[i].size() <= 0) continue;
+    const Step& step = *program.steps[group.first + i];
+    needed[i] = step.whole_blocks(needed[i]);
+    for (size_t input = 0; input < step.inputs.size(); ++input) {
+      if (group.producers[i][input] < 0) continue;
+      Interval& known = needed[group.producers[i][input]];
+      const Interval more = step.rows_needed(input, needed[i]);
+      if (more.size() <= 0) continue;
+      known = known.size() <= 0 ? more : Interval{std::min(known.begin, more.begin), std::max(known.end, more.end)};
+    }
+  }
+}
+
+std::vector<Group> plan_bands(Program& program, int64_t cache_bytes) { return BandPlanner(program, cache_bytes).run(); }
+
+}  // namespace halfpixel::cpu

@@ -1,0 +1,29 @@
+#include "backends/cpu/cpu.hpp"
+
+#include "backends/cpu/executable.hpp"
+#include "backends/cpu/lowering.hpp"
+#include "backends/cpu/rewrite.hpp"
+
+namespace halfpixel {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const cpu::Machine& machine) : machine_(machine) {}
+
+  std::string detail() const override { return std::string(machine_.kernels->name); }
+
+  std::unique_ptr<Executable> compile(Graph graph, WeightCache& weights) const override {
+    const Graph rewritten = cpu::rewrite_for_kernels(std::move(graph), weights);
+    return cpu::make_executable(cpu::Lowering(rewritten, machine_, weights).run(), machine_);
+  }
+
+ private:
+  cpu::Machine machine_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(const cpu::Machine& machine) { return std::make_unique<CpuBackend>(machine); }
+
+}  // namespace halfpixel

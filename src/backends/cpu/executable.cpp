@@ -1,0 +1,137 @@
+#include "backends/cpu/executable.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "backends/cpu/bands.hpp"
+#include "backends/cpu/memory_layout.hpp"
+
+namespace halfpixel::cpu {
+namespace {
+
+// A share smaller than this does not repay handing it over, and moving its rows between caches.
+constexpr double kMinShareCycles = 4000;
+
+// Where each ring of a group now starts.
+using FirstRows = std::array<int64_t, kMaxGroupSteps>;
+
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(Program program, const Machine& machine) : program_(std::move(program)) {
+    choose_strides(program_, machine.kernels->lanes);
+    groups_ = plan_bands(program_, machine.cache_bytes);
+    layout_ = place_buffers(program_, groups_);
+    for (const Group& group : groups_) {
+      double cycles = 0;
+      for (size_t i = group.first; i <= group.last(); ++i) {
+        cycles += program_.steps[i]->cycles;
+        if (group.count > 1) program_.steps[i]->profile.kernel += i < group.last() ? ", into a ring" : ", in bands";
+      }
+      const Step& last = *program_.steps[group.last()];
+      const auto blocks = static_cast<double>(last.units / last.block_rows);
+      most_shares_.push_back(
+          static_cast<int>(std::clamp<double>(std::min(cycles / kMinShareCycles, blocks), 1, kMaxThreads)));
+    }
+  }
+
+  size_t arena_bytes(int threads) const override {
+    return static_cast<size_t>(layout_.shared_bytes + threads * layout_.thread_bytes);
+  }
+
+  std::vector<StepProfile> steps() const override {
+    std::vector<StepProfile> profiles;
+    profiles.reserve(program_.steps.size());
+    for (const auto& step : program_.steps) profiles.push_back(step->profile);
+    return profiles;
+  }
+
+  void run(const RunContext& context) const override {
+    const FlushDenormals flush;
+    for (size_t index = 0; index < groups_.size(); ++index) {
+      const Group& group = groups_[index];
+      const int shares = std::min(most_shares_[index], context.pool.threads());
+      const StepTimer timer(group.count == 1 ? context.step_ms : std::span<double>(), group.first);
+      if (shares == 1) {
+        run_share(context, group, 0, 1);
+        continue;
+      }
+      context.pool.run(shares, [&](int share) {
+        const FlushDenormals flush_here;
+        run_share(context, group, share, shares);
+      });
+    }
+  }
+
+ private:
+  View view(const Port& port, const RunContext& context, std::byte* scratch) const {
+    const Buffer& buffer = program_.buffers[port.buffer];
+    const std::byte* base = nullptr;
+    switch (buffer.home) {
+      case Buffer::Home::kArena: base = (buffer.ring_rows > 0 ? scratch : context.arena) + buffer.offset; break;
+      case Buffer::Home::kInput: base = context.inputs[buffer.index].data(); break;
+      case Buffer::Home::kOutput: base = context.outputs[buffer.index].data(); break;
+      case Buffer::Home::kConstant: base = buffer.constant.data(); break;
+    }
+    return {.data = const_cast<std::byte*>(base) + port.first_channel * buffer.element_bytes,
+            .stride = port.stride != 0 ? port.stride : buffer.stride,
+            .width = port.width,
+            .ring_rows = buffer.ring_rows > 0 ? buffer.ring_rows : INT64_MAX};
+  }
+
+  void run_step(const RunContext& context, const Group& group, size_t place, Interval units, std::byte* scratch,
+                const FirstRows& first_rows) const {
+    const Step& step = *program_.steps[group.first + place];
+    std::array<View, kMaxPorts> views;
+    View* next = views.data();
+    for (const Port& port : step.inputs) *next++ = view(port, context, scratch);
+    View* outputs = next;
+    for (const Port& port : step.outputs) *next++ = view(port, context, scratch);
+    if (group.count > 1) {
+      for (size_t i = 0; i < step.inputs.size(); ++i) {
+        if (group.producers[place][i] >= 0) views[i].first_row = first_rows[group.producers[place][i]];
+      }
+      outputs->first_row = first_rows[place];
+    }
+    step.run({views.data(), outputs, units, scratch});
+  }
+
+  void run_share(const RunContext& context, const Group& group, int share, int shares) const {
+    const Step& last = *program_.steps[group.last()];
+    const auto boundary = [&](int index) {
+      const int64_t unit = last.units * index / shares;
+      return index == shares ? unit : last.whole_blocks({unit, unit + 1}).begin;
+    };
+    const Interval units = {boundary(share), boundary(share + 1)};
+    if (units.size() == 0) return;
+    std::byte* scratch = context.arena + layout_.shared_bytes + share * layout_.thread_bytes;
+    FirstRows first_rows{};
+    if (group.count == 1) return run_step(context, group, 0, units, scratch, first_rows);
+
+    std::array<int64_t, kMaxGroupSteps> done{};
+    std::array<Interval, kMaxGroupSteps> needed;
+    for (int64_t row = units.begin; row < units.end; row = needed[group.count - 1].end) {
+      trace_rows(program_, group, {row, std::min(row + group.band_rows, units.end)}, needed);
+      for (size_t i = 0; i < group.count; ++i) {
+        if (needed[i].size() <= 0 || needed[i].end <= done[i]) continue;
+        // A ring with nothing left to keep starts again from its first row, so that its rows stay together.
+        if (i + 1 < group.count && needed[i].begin >= done[i]) first_rows[i] = needed[i].begin;
+        const StepTimer timer(share == 0 ? context.step_ms : std::span<double>(), group.first + i);
+        run_step(context, group, i, {std::max(done[i], needed[i].begin), needed[i].end}, scratch, first_rows);
+        done[i] = needed[i].end;
+      }
+    }
+  }
+
+  Program program_;
+  std::vector<Group> groups_;
+  std::vector<int> most_shares_;  // For each group.
+  MemoryLayout layout_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_executable(Program program, const Machine& machine) {
+  return std::make_unique<CpuExecutable>(std::move(program), machine);
+}
+
+}  // namespace halfpixel::cpu

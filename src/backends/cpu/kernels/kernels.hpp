@@ -1,0 +1,188 @@
+// What the vector kernels take. They know nothing of graphs, and are compiled once for each instruction set.
+//
+// A kernel writes exactly the floats that it is asked for, but may read up to one vector past the last float that it
+// needs, unless it is marked exact. Strides count floats.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "ops/binary.hpp"
+#include "ops/reduce.hpp"
+#include "ops/unary.hpp"
+#include "ops/window.hpp"
+
+namespace halfpixel::cpu {
+
+// Channel c of pixel p is at data[p * stride + c].
+struct Pixels {
+  const float* data = nullptr;
+  int64_t stride = 0;
+};
+
+// What a kernel does to its results while they are still in registers.
+struct Epilogue {
+  enum class Activation { kNone, kRelu, kClamp, kPRelu, kHardSwish };
+
+  Activation activation = Activation::kNone;
+  float alpha = 0;  // As in Unary.
+  float beta = 0;
+  const float* slopes = nullptr;  // For kPRelu, one a channel.
+  Pixels residual = {};           // Added, unless it is null.
+  int64_t residual_channels = 0;  // Later channels have nothing added.
+  bool residual_is_last = false;  // It is added after the activation rather than before.
+};
+
+struct Output {
+  float* data = nullptr;
+  int64_t stride = 0;
+  int64_t pixels = 0;
+  int64_t channels = 0;
+  Epilogue epilogue = {};
+
+  // The part that starts at this pixel and channel.
+  Output part(int64_t pixel, int64_t pixel_count, int64_t channel, int64_t channel_count) const {
+    Output result{data + pixel * stride + channel, stride, pixel_count, channel_count, epilogue};
+    if (epilogue.slopes != nullptr) result.epilogue.slopes += channel;
+    if (epilogue.residual.data != nullptr) {
+      const float* first = epilogue.residual.data + pixel * epilogue.residual.stride;
+      result.epilogue.residual.data = channel < epilogue.residual_channels ? first + channel : nullptr;
+      result.epilogue.residual_channels -= channel;
+    }
+    return result;
+  }
+};
+
+// out[p][n] = bias[n] + the sum over k of input(p)[offsets[k]] * weights[k][n], for one panel of at most
+// Kernels::panel_vectors vectors. Pixels lie in rows: input(p) = input + p / width * row_step + p % width * pixel_step.
+// Exact in its input.
+struct MatrixArgs {
+  const float* input = nullptr;
+  int64_t pixel_step = 0;
+  int64_t row_step = 0;
+  int64_t width = INT64_MAX;
+  int64_t depth = 0;
+  const int32_t* offsets = nullptr;  // Null for 0, 1, 2, ...
+  const float* weights = nullptr;    // [depth][channels, rounded up to whole vectors]
+  const float* bias = nullptr;       // Null for zeros.
+};
+
+// The rows of an image that lie under a window, for one row of output.
+struct WindowRows {
+  const float* const* rows = nullptr;
+  int64_t count = 0;
+  int64_t stride = 0;
+  WindowAxis across;
+};
+
+struct DepthwiseArgs {
+  WindowRows input;
+  const float* weights = nullptr;  // [vector][tap][lane], from the first tap that `input` covers.
+  int64_t weights_step = 0;        // From one vector of channels to the next.
+  const float* bias = nullptr;
+};
+
+// Winograd's F(4x4, 3x3) turns a 6x6 patch into 36 independent products.
+inline constexpr int64_t kWinogradTile = 4;
+inline constexpr int64_t kWinogradPatch = 6;
+// It interpolates at 0, +-a, +-b and infinity. These points give a third of the error of the usual 1 and 2.
+inline constexpr float kWinogradA = 0.625F;
+inline constexpr float kWinogradB = 1.5F;
+
+// A row of tiles in Winograd's domain: term t of tile i starts at data[t * term_step + i * tile_step].
+struct WinogradTerms {
+  float* data = nullptr;
+  int64_t tile_step = 0;
+  int64_t term_step = 0;
+};
+
+// Patch i covers columns first_column + 4 * i onwards. What lies outside the image, or in a null row, is zero.
+struct WinogradPatches {
+  const float* rows[kWinogradPatch] = {};
+  int64_t stride = 0;
+  int64_t width = 0;
+  int64_t channels = 0;
+  int64_t first_column = 0;
+  int64_t tiles = 0;
+};
+
+// An operand of an elementwise kernel. With a stride of 0 every pixel is the same.
+struct Broadcast {
+  Pixels pixels;
+  bool has_one_channel = false;
+};
+
+// out[x] = the sum over taps t of weights[x * taps + t] * input[indices[x * taps + t]], where those are pixels.
+struct ResampleArgs {
+  Pixels input;
+  int64_t taps = 0;
+  const int32_t* indices = nullptr;
+  const float* weights = nullptr;
+};
+
+// Some lanes of one vector of output, taken from one vector of a source.
+struct ShufflePiece {
+  static constexpr int kMaxLanes = 16;
+
+  int32_t source = 0;
+  int32_t offset = 0;             // Of that vector in the source's pixel.
+  int32_t lanes[kMaxLanes] = {};  // Which of its lanes each output lane takes.
+  float is_taken[kMaxLanes] = {};
+};
+
+// Vector v of an output pixel is made of pieces[starts[v]] up to pieces[starts[v + 1]], and is otherwise zero.
+struct ShuffleArgs {
+  const Pixels* sources = nullptr;
+  const ShufflePiece* pieces = nullptr;
+  const int32_t* starts = nullptr;
+};
+
+// A tensor seen as [outer, length, inner], worked on along `length`.
+struct AxisArgs {
+  const float* input = nullptr;
+  float* out = nullptr;
+  int64_t outer = 0;
+  int64_t length = 0;
+  int64_t inner = 0;
+};
+
+struct Kernels {
+  std::string_view name;
+  int64_t lanes;
+  int64_t panel_vectors;
+
+  void (*matrix)(const MatrixArgs& args, const Output& out);
+  void (*depthwise)(const DepthwiseArgs& args, const Output& out);
+  void (*winograd_forward)(const WinogradPatches& patches, const WinogradTerms& terms);
+  // `rows` are the outputs for the first `count` rows of the tiles.
+  void (*winograd_back)(const WinogradTerms& terms, const float* bias, const Output* rows, int64_t count);
+
+  void (*max_pool)(const WindowRows& input, const Output& out);
+  // The sum of output x is multiplied by row_scale * column_scales[x].
+  void (*average_pool)(const WindowRows& input, float row_scale, const float* column_scales, const Output& out);
+
+  // Null for a function that has no kernel.
+  using UnaryKernel = void (*)(const Unary& op, Pixels input, const Output& out);
+  using BinaryKernel = void (*)(Broadcast a, Broadcast b, const Output& out);
+  UnaryKernel (*unary)(Unary::Kind kind);
+  BinaryKernel (*binary)(Binary::Kind kind);
+  void (*copy)(Pixels input, const Output& out);
+
+  // Combines `count` pixels into one, and multiplies it by `scale`.
+  void (*reduce_pixels)(Reduce::Kind kind, Pixels input, int64_t count, float scale, const Output& out);
+  // Combines the `length` channels of each pixel into one.
+  void (*reduce_channels)(Reduce::Kind kind, Pixels input, int64_t length, float scale, const Output& out);
+  void (*softmax)(const AxisArgs& args);
+
+  // The weighted sum of `taps` rows of pixels.
+  void (*blend_rows)(const float* const* rows, int64_t stride, const float* weights, int64_t taps, const Output& out);
+  void (*resample)(const ResampleArgs& args, const Output& out);
+  // out[c] = the sum over taps t of weights[t * step + c] * input[indices[t * step + c]], where those are floats.
+  // `step` is out.channels rounded up to whole vectors. Exact in its input.
+  void (*resample_flat)(const ResampleArgs& args, const Output& out);
+  // out[p][c] = input[p][indices[c]], with indices for whole vectors. Exact in its input.
+  void (*gather)(Pixels input, const int32_t* indices, const Output& out);
+  void (*shuffle)(const ShuffleArgs& args, const Output& out);
+};
+
+}  // namespace halfpixel::cpu

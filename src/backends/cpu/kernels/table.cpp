@@ -1,0 +1,31 @@
+#include "backends/cpu/kernels/simd.hpp"
+
+namespace halfpixel::cpu {
+
+namespace here = HWY_NAMESPACE;
+
+// The build gives the table and the instruction set their names.
+extern const Kernels HALFPIXEL_KERNELS_TABLE = {
+    .name = HALFPIXEL_KERNELS_NAME,
+    .lanes = here::kLanes,
+    .panel_vectors = here::kPanelVectors,
+    .matrix = here::matrix,
+    .depthwise = here::depthwise,
+    .winograd_forward = here::winograd_forward,
+    .winograd_back = here::winograd_back,
+    .max_pool = here::max_pool,
+    .average_pool = here::average_pool,
+    .unary = here::unary,
+    .binary = here::binary,
+    .copy = here::copy,
+    .reduce_pixels = here::reduce_pixels,
+    .reduce_channels = here::reduce_channels,
+    .softmax = here::softmax,
+    .blend_rows = here::blend_rows,
+    .resample = here::resample,
+    .resample_flat = here::resample_flat,
+    .gather = here::gather_channels,
+    .shuffle = here::shuffle,
+};
+
+}  // namespace halfpixel::cpu

@@ -1,0 +1,109 @@
+// The transforms of Winograd's F(4x4, 3x3), a vector of channels at a time.
+//
+// Term i of six inputs d is the dot product of d with the coefficients of the polynomial that is zero at every
+// interpolation point but the i-th. Output j is the sum of the products, each times its point to the power j.
+#include "backends/cpu/kernels/tile.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace halfpixel::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr float kA = kWinogradA;
+constexpr float kB = kWinogradB;
+
+// The points are in the order 0, a, -a, b, -b, infinity.
+HWY_INLINE void to_terms(const Vec (&d)[6], Vec (&terms)[6]) {
+  const Vec a2 = splat(kA * kA);
+  const Vec b2 = splat(kB * kB);
+  const Vec even_a = hn::NegMulAdd(b2, d[2], d[4]);
+  const Vec odd_a = hn::NegMulAdd(b2, d[1], d[3]);
+  const Vec even_b = hn::NegMulAdd(a2, d[2], d[4]);
+  const Vec odd_b = hn::NegMulAdd(a2, d[1], d[3]);
+  terms[0] = hn::NegMulAdd(a2, hn::NegMulAdd(b2, d[0], d[2]), even_a);
+  terms[1] = hn::MulAdd(splat(kA), odd_a, even_a);
+  terms[2] = hn::NegMulAdd(splat(kA), odd_a, even_a);
+  terms[3] = hn::MulAdd(splat(kB), odd_b, even_b);
+  terms[4] = hn::NegMulAdd(splat(kB), odd_b, even_b);
+  terms[5] = hn::NegMulAdd(a2, odd_a, hn::NegMulAdd(b2, d[3], d[5]));
+}
+
+HWY_INLINE void from_terms(const Vec (&terms)[6], Vec (&results)[4]) {
+  const Vec sum_a = hn::Add(terms[1], terms[2]);
+  const Vec difference_a = hn::Sub(terms[1], terms[2]);
+  const Vec sum_b = hn::Add(terms[3], terms[4]);
+  const Vec difference_b = hn::Sub(terms[3], terms[4]);
+  results[0] = hn::Add(hn::Add(terms[0], sum_a), sum_b);
+  results[1] = hn::MulAdd(splat(kA), difference_a, hn::Mul(splat(kB), difference_b));
+  results[2] = hn::MulAdd(splat(kA * kA), sum_a, hn::Mul(splat(kB * kB), sum_b));
+  results[3] = hn::MulAdd(splat(kA * kA * kA), difference_a, hn::MulAdd(splat(kB * kB * kB), difference_b, terms[5]));
+}
+
+// The transform down one column of the patches.
+HWY_INLINE void column_terms(const WinogradPatches& patches, int64_t column, int64_t channel, Vec (&terms)[6]) {
+  Vec cells[6];
+  const bool is_inside = column >= 0 && column < patches.width;
+  const int64_t offset = column * patches.stride + channel;
+  HALFPIXEL_UNROLL
+  for (int row = 0; row < 6; ++row) {
+    cells[row] = HWY_LIKELY(is_inside && patches.rows[row] != nullptr) ? load(patches.rows[row] + offset) : zero();
+  }
+  to_terms(cells, terms);
+}
+
+}  // namespace
+
+void winograd_forward(const WinogradPatches& given, const WinogradTerms& terms) {
+  const WinogradPatches patches = given;
+  const int64_t term_step = terms.term_step;
+  for (int64_t tile = 0; tile < patches.tiles; ++tile) {
+    const int64_t first = patches.first_column + tile * kWinogradTile;
+    for (int64_t channel = 0; channel < patches.channels; channel += kLanes) {
+      Vec columns[6][6];
+      HALFPIXEL_UNROLL
+      for (int column = 0; column < 6; ++column) column_terms(patches, first + column, channel, columns[column]);
+      float* to = terms.data + tile * terms.tile_step + channel;
+      HALFPIXEL_UNROLL
+      for (int i = 0; i < 6; ++i) {
+        const Vec row[6] = {columns[0][i], columns[1][i], columns[2][i], columns[3][i], columns[4][i], columns[5][i]};
+        Vec results[6];
+        to_terms(row, results);
+        HALFPIXEL_UNROLL
+        for (int j = 0; j < 6; ++j, advance(to, term_step)) store(results[j], to);
+      }
+    }
+  }
+}
+
+void winograd_back(const WinogradTerms& terms, const float* bias, const Output* rows, int64_t count) {
+  const int64_t term_step = terms.term_step;
+  for (int64_t pixel = 0; pixel < rows[0].pixels; pixel += kWinogradTile) {
+    for (int64_t channel = 0; channel < rows[0].channels; channel += kLanes) {
+      const float* from = terms.data + pixel / kWinogradTile * terms.tile_step + channel;
+      Vec across[6][4];
+      HALFPIXEL_UNROLL
+      for (int i = 0; i < 6; ++i) {
+        Vec products[6];
+        HALFPIXEL_UNROLL
+        for (int j = 0; j < 6; ++j, advance(from, term_step)) products[j] = load(from);
+        from_terms(products, across[i]);
+      }
+      Vec results[4][4];
+      HALFPIXEL_UNROLL
+      for (int x = 0; x < 4; ++x) {
+        from_terms({across[0][x], across[1][x], across[2][x], across[3][x], across[4][x], across[5][x]}, results[x]);
+      }
+      const Vec shift = load(bias + channel);
+      HALFPIXEL_UNROLL
+      for (int y = 0; y < 4; ++y) {
+        if (y >= count) break;
+        Tile<4, 1> tile;
+        HALFPIXEL_UNROLL
+        for (int x = 0; x < 4; ++x) tile.at[x][0] = hn::Add(results[x][y], shift);
+        tile.finish(rows[y], pixel, rows[0].pixels - pixel, channel);
+      }
+    }
+  }
+}
+
+}  // namespace halfpixel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,241 @@
+#include "backends/cpu/lowering.hpp"
+
+#include <algorithm>
+
+#include "backends/cpu/steps/steps.hpp"
+#include "halfpixel/error.hpp"
+#include "ops/concat.hpp"
+#include "ops/pad.hpp"
+#include "ops/pool.hpp"
+#include "ops/rearrange.hpp"
+#include "ops/reshape.hpp"
+#include "ops/slice.hpp"
+
+namespace halfpixel::cpu {
+namespace {
+
+// A slice with fewer channels is copied rather than read in place, so that later steps can treat it as one flat run.
+constexpr int64_t kMinChannelsInPlace = 8;
+
+// Steps are added for some values that in the end nothing reads, such as a transpose that a convolution looks through.
+void drop_unread_steps(Program& program) {
+  std::vector<bool> is_read(program.buffers.size());
+  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
+    const bool is_needed = std::ranges::any_of((*step)->outputs, [&](const Port& port) {
+      return is_read[port.buffer] || program.buffers[port.buffer].home == Buffer::Home::kOutput;
+    });
+    if (!is_needed) {
+      step->reset();
+      continue;
+    }
+    for (const Port& port : (*step)->inputs) is_read[port.buffer] = true;
+  }
+  std::erase(program.steps, nullptr);
+}
+
+}  // namespace
+
+Extents extents_of(const Shape& shape) {
+  const int64_t channels = shape.empty() ? 1 : std::max<int64_t>(shape.back(), 1);
+  const int64_t width = shape.size() >= 4 ? std::max<int64_t>(shape[shape.size() - 2], 1) : 1;
+  return {shape.element_count() / channels / width, width, channels};
+}
+
+Lowering::Lowering(const Graph& source, const Machine& target, WeightCache& cache)
+    : graph(source),
+      uses(source),
+      machine(target),
+      weights(cache),
+      places_(source.values.size()),
+      is_lowered_(source.nodes.size()) {}
+
+Program Lowering::run() && {
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    bind(graph.inputs[i], add_buffer(graph.type(graph.inputs[i]), Buffer::Home::kInput));
+    program_.buffers.back().index = i;
+  }
+  for (const Node& node : graph.nodes) {
+    try {
+      lower(node);
+    } catch (const Error& error) {
+      throw error.within(describe_node(node.name, node.op.name()));
+    }
+  }
+  place_outputs();
+  drop_unread_steps(program_);
+  return std::move(program_);
+}
+
+void Lowering::lower(const Node& node) {
+  if (is_lowered_[&node - graph.nodes.data()]) return;
+  absorb(node);
+  const auto is_empty = [&](ValueId id) { return id != kAbsent && graph.shape(id).element_count() == 0; };
+  if (std::ranges::all_of(node.outputs, is_empty)) {
+    for (const ValueId id : node.outputs) write(id, kDense);
+    return;
+  }
+  // Only Concat's kernel takes empty operands.
+  const bool has_kernel = !is_empty(node.input(0)) || node.op.is<Concat>();
+  if (!has_kernel || !(lower_lazily(node) || lower_to_kernel(*this, node))) lower_to_reference(*this, node);
+}
+
+bool Lowering::lower_lazily(const Node& node) {
+  const ValueId x = node.input(0);
+  Place& result = places_[node.outputs[0]];
+  if (node.op.is<Reshape>()) {
+    if (graph.dtype(x) == DType::kFloat32) result.map = map_of(x);
+    if (!result.map) result.port = reshaped(read(x, kDenseExact), graph.shape(node.outputs[0]));
+    return true;
+  }
+  result.map = map_channels(graph, node, [&](ValueId id) { return map_of(id); });
+  // The operands' maps may have pixels of the wrong size, after a reshape: try those of their own shapes.
+  if (!result.map) result.map = map_channels(graph, node, [&](ValueId id) { return identity_map(graph, id); });
+  return result.map.has_value();
+}
+
+std::optional<ChannelMap> Lowering::map_of(ValueId id) const {
+  const Place& place = places_[id];
+  const bool is_reshaped =
+      place.map && graph.shape(id).element_count() != place.map->pixels * extents_of(graph.shape(id)).channels;
+  return place.map && (!place.port || is_reshaped) ? place.map : identity_map(graph, id);
+}
+
+bool Lowering::make_ready(ValueId id, int depth) {
+  if (graph.producer(id) == nullptr || places_[id].port || places_[id].map) return true;
+  const Node& node = *graph.producer(id);
+  if (depth == 0 || !node.op.is<Pad, Pool, Reshape, Slice, Transpose>()) return false;
+  if (!std::ranges::all_of(node.inputs,
+                           [&](ValueId input) { return input == kAbsent || make_ready(input, depth - 1); })) {
+    return false;
+  }
+  lower(node);
+  return true;
+}
+
+Port Lowering::add_buffer(const TensorType& type, Buffer::Home home) {
+  const Extents extents = extents_of(type.shape);
+  program_.buffers.push_back({.home = home,
+                              .element_bytes = static_cast<int64_t>(size_of(type.dtype)),
+                              .rows = extents.rows,
+                              .width = extents.width,
+                              .channels = extents.channels,
+                              .is_dense = home != Buffer::Home::kArena || type.dtype != DType::kFloat32});
+  return {.buffer = static_cast<int32_t>(program_.buffers.size() - 1),
+          .channels = extents.channels,
+          .width = extents.width};
+}
+
+Port Lowering::use(Port port, Access access) {
+  Buffer& buffer = program_.buffers[port.buffer];
+  buffer.is_dense |= !access.is_strided;
+  buffer.is_over_read |= !access.is_exact;
+  return port;
+}
+
+Port Lowering::temporary(const TensorType& type, Access access) {
+  return use(add_buffer(type, Buffer::Home::kArena), {access.is_strided, true});
+}
+
+Port Lowering::write(ValueId id, Access access) { return *(places_[id].port = temporary(graph.type(id), access)); }
+
+bool Lowering::is_whole(const Port& port) const {
+  return port.channels == (port.stride != 0 ? port.stride : program_.buffers[port.buffer].channels);
+}
+
+// A port that is not whole can change only its width.
+Port Lowering::reshaped(Port port, const Shape& shape) {
+  const Extents extents = extents_of(shape);
+  if (extents.channels != port.channels) use(port, kDenseExact);
+  return port.as_rows(extents.width, extents.channels);
+}
+
+Port Lowering::locate(ValueId id) {
+  if (places_[id].port) return *places_[id].port;
+  if (const Tensor* constant = graph.constant(id)) {
+    bind(id, add_buffer(graph.type(id), Buffer::Home::kConstant));
+    program_.buffers.back().constant = *constant;
+  } else {
+    bind(id, materialize(id));
+  }
+  return *places_[id].port;
+}
+
+Port Lowering::materialize(ValueId id) {
+  const ChannelMap& map = *places_[id].map;
+  const Shape& shape = graph.shape(id);
+  const bool keeps_pixels = extents_of(shape).channels == map.size();
+  if (map.leading_run() == map.size()) {
+    Port port = locate(map.channels[0].value);
+    if (port.channels == map.size() && (keeps_pixels || is_whole(port))) return reshaped(port, shape);
+    if (keeps_pixels && map.size() >= kMinChannelsInPlace) {
+      port.first_channel += map.channels[0].channel;
+      port.channels = map.size();
+      return reshaped(port, shape);
+    }
+  }
+  const Port copy = temporary({DType::kFloat32, keeps_pixels ? shape : Shape{map.pixels, map.size()}}, kStrided);
+  emit(make_shuffle(*this, map, copy), *graph.producer(id), "shuffle");
+  return reshaped(copy, shape);
+}
+
+Port Lowering::copied(ValueId id, const Port& from, Buffer::Home home) {
+  const Port to = add_buffer(graph.type(id), home);
+  std::unique_ptr<Step> step = make_copy(from, to, graph.type(id));
+  const Node* producer = graph.producer(id);
+  step->profile = {producer != nullptr ? producer->name : "", "Copy", "copy", graph.shape(id)};
+  program_.steps.push_back(std::move(step));
+  return to;
+}
+
+Port Lowering::read(ValueId id, Access access) {
+  const Port port = locate(id);
+  const bool would_overrun = !access.is_exact && program_.buffers[port.buffer].home == Buffer::Home::kInput;
+  if (would_overrun || (!access.is_strided && !is_whole(port))) bind(id, copied(id, port, Buffer::Home::kArena));
+  return use(*places_[id].port, access);
+}
+
+bool Lowering::is_callers_whole(ValueId id) {
+  const Port port = locate(id);
+  return program_.buffers[port.buffer].home == Buffer::Home::kInput && is_whole(port);
+}
+
+Port Lowering::read_without_zeros(ValueId id) {
+  const std::optional<ChannelMap>& map = places_[id].map;
+  const Extents extents = extents_of(graph.shape(id));
+  const int64_t run = map && !places_[id].port && map->size() == extents.channels ? map->leading_run() : 0;
+  const auto is_zero = [](const ChannelSource& source) { return source.value == kAbsent; };
+  if (run == 0 || !std::all_of(map->channels.begin() + run, map->channels.end(), is_zero)) return read(id, kStrided);
+  Port port = read(map->channels[0].value, kStrided);
+  port.first_channel += map->channels[0].channel;
+  port.channels = run;
+  port.width = extents.width;
+  return port;
+}
+
+void Lowering::emit(std::unique_ptr<Step> step, const Node& node, std::string_view kernel) {
+  StepProfile& profile = step->profile;
+  profile.name = node.name;
+  profile.op.insert(0, node.op.name());
+  profile.kernel = kernel;
+  profile.shape = graph.shape(node.outputs[0]);
+  profile.multiply_adds = multiply_adds(graph, node);
+  program_.steps.push_back(std::move(step));
+}
+
+// A step writes straight into the caller's tensor unless another reads that value past its end.
+void Lowering::place_outputs() {
+  for (const ValueId id : graph.outputs) locate(id);
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    Port port = locate(graph.outputs[i]);
+    const Buffer& present = program_.buffers[port.buffer];
+    if (present.home != Buffer::Home::kArena || present.is_over_read || !is_whole(port)) {
+      port = copied(graph.outputs[i], port, Buffer::Home::kOutput);
+    }
+    Buffer& buffer = program_.buffers[port.buffer];
+    buffer.home = Buffer::Home::kOutput;
+    buffer.index = i;
+    buffer.is_dense = true;
+  }
+}
+
+}  // namespace halfpixel::cpu

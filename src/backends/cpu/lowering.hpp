@@ -1,0 +1,81 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "backends/cpu/channel_map.hpp"
+#include "backends/cpu/machine.hpp"
+#include "backends/cpu/step.hpp"
+#include "graph/graph.hpp"
+#include "plan/weight_cache.hpp"
+
+namespace halfpixel::cpu {
+
+// A tensor's shape as a Buffer sees it. With fewer than four axes, each pixel is a row.
+struct Extents {
+  int64_t rows;
+  int64_t width;
+  int64_t channels;
+
+  int64_t pixels() const { return rows * width; }
+};
+Extents extents_of(const Shape& shape);
+
+// Turns a graph into a Program. The functions of steps/steps.hpp each lower one kind of node through it.
+class Lowering {
+ public:
+  Lowering(const Graph& source, const Machine& target, WeightCache& cache);
+
+  Program run() &&;
+
+  // A port on a value that is ready. It may first add a step that copies the value into a form that suits the access.
+  Port read(ValueId id, Access access);
+  // A port on the first channels of a value, all the others being zeros. It avoids making those zeros.
+  Port read_without_zeros(ValueId id);
+  // Whether the value is one of the graph's inputs, whole, under any shape.
+  bool is_callers_whole(ValueId id);
+  Port write(ValueId id, Access access);
+  Port temporary(const TensorType& type, Access access);
+  void bind(ValueId id, const Port& port) { places_[id].port = port; }
+  // Records how a port from write() or temporary() is also used.
+  Port use(Port port, Access access);
+
+  // Adds a step that computes `node`, with whatever was fused into it.
+  void emit(std::unique_ptr<Step> step, const Node& node, std::string_view kernel);
+
+  // Makes a value readable now if it is, or if only a few nodes that would never fuse anything stand in the way.
+  bool make_ready(ValueId id, int depth = 3);
+  // The node will be computed by the step for an earlier one.
+  void absorb(const Node& node) { is_lowered_[&node - graph.nodes.data()] = true; }
+
+  const Graph& graph;
+  const Uses uses;
+  const Machine& machine;
+  WeightCache& weights;
+
+ private:
+  // A value is in a port, or known as a map, or both.
+  struct Place {
+    std::optional<Port> port;
+    std::optional<ChannelMap> map;
+  };
+
+  void lower(const Node& node);
+  bool lower_lazily(const Node& node);
+  std::optional<ChannelMap> map_of(ValueId id) const;
+  Port add_buffer(const TensorType& type, Buffer::Home home);
+  Port locate(ValueId id);
+  Port materialize(ValueId id);
+  Port reshaped(Port port, const Shape& shape);
+  bool is_whole(const Port& port) const;
+  Port copied(ValueId id, const Port& from, Buffer::Home home);
+  void place_outputs();
+
+  Program program_;
+  std::vector<Place> places_;
+  std::vector<bool> is_lowered_;
+};
+
+}  // namespace halfpixel::cpu

@@ -1,0 +1,80 @@
+#include "backends/cpu/machine.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "core/error.hpp"
+
+namespace halfpixel::cpu {
+
+#ifdef __x86_64__
+extern const Kernels kAvx512Kernels;
+extern const Kernels kAvx2Kernels;
+extern const Kernels kSse4Kernels;
+#else
+extern const Kernels kNeonKernels;
+#endif
+
+namespace {
+
+#ifdef __x86_64__
+constexpr uint64_t kFlushBits = 0x8040;  // MXCSR's flush-to-zero and denormals-are-zero.
+uint64_t arithmetic_mode() { return __builtin_ia32_stmxcsr(); }
+void set_arithmetic_mode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<uint32_t>(mode)); }
+#else
+constexpr uint64_t kFlushBits = 1U << 24U;  // FPCR.FZ
+uint64_t arithmetic_mode() {
+  uint64_t mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void set_arithmetic_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#endif
+
+int64_t private_cache_bytes() {
+  int64_t bytes = 0;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#endif
+  return bytes > 0 ? bytes : 512 << 10;
+}
+
+}  // namespace
+
+std::vector<Machine> available_machines() {
+  const int64_t cache = private_cache_bytes();
+  std::vector<Machine> machines;
+#ifdef __x86_64__
+  const bool has_avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  if (has_avx2 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw")) {
+    machines.push_back({&kAvx512Kernels, &kAvx2Kernels, cache});
+  }
+  if (has_avx2) machines.push_back({&kAvx2Kernels, &kAvx2Kernels, cache});
+  if (__builtin_cpu_supports("sse4.2")) machines.push_back({&kSse4Kernels, &kSse4Kernels, cache});
+#else
+  machines.push_back({&kNeonKernels, &kNeonKernels, cache});
+#endif
+  return machines;
+}
+
+Machine preferred_machine() {
+  const char* variable = std::getenv("HALFPIXEL_ISA");
+  const std::string_view wanted = variable != nullptr ? variable : "";
+  std::vector<std::string> names;
+  for (const Machine& machine : available_machines()) {
+    if (wanted.empty() || wanted == machine.kernels->name) return machine;
+    names.emplace_back(machine.kernels->name);
+  }
+  if (names.empty()) throw unsupported("this processor lacks SSE4.2").remedy("use the reference backend");
+  throw unsupported("HALFPIXEL_ISA is {}, but this processor has {}", quote(wanted), join(names))
+      .remedy("name one of those, or unset it");
+}
+
+FlushDenormals::FlushDenormals() : saved_mode_(arithmetic_mode()) { set_arithmetic_mode(saved_mode_ | kFlushBits); }
+
+FlushDenormals::~FlushDenormals() { set_arithmetic_mode(saved_mode_); }
+
+}  // namespace halfpixel::cpu

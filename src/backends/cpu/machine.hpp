@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backends/cpu/kernels/kernels.hpp"
+
+namespace halfpixel::cpu {
+
+// What a graph is compiled for.
+struct Machine {
+  const Kernels* kernels = nullptr;
+  // The same or shorter vectors, for layers with too few channels to fill half of one.
+  const Kernels* narrow_kernels = nullptr;
+  int64_t cache_bytes = 0;  // Of the largest cache that a core has to itself.
+
+  const Kernels& kernels_for(int64_t channels) const {
+    return channels <= narrow_kernels->lanes ? *narrow_kernels : *kernels;
+  }
+};
+
+// One for each instruction set that this processor has, the best first.
+std::vector<Machine> available_machines();
+
+// The best, or the one that the environment variable HALFPIXEL_ISA names. Throws Error if there is none.
+Machine preferred_machine();
+
+// While it lives, this thread's arithmetic treats denormal numbers as zero. One per cent of them would make a layer
+// several times slower.
+class FlushDenormals {
+ public:
+  FlushDenormals();
+  FlushDenormals(const FlushDenormals&) = delete;
+  FlushDenormals& operator=(const FlushDenormals&) = delete;
+  ~FlushDenormals();
+
+ private:
+  uint64_t saved_mode_;
+};
+
+}  // namespace halfpixel::cpu

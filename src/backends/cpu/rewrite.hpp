@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/graph.hpp"
+#include "plan/weight_cache.hpp"
+
+namespace halfpixel::cpu {
+
+// Spells nodes that have no kernel of their own in terms of those that have: a transposed convolution, a window with
+// one spatial axis, a depthwise convolution with a multiplier, and a square.
+Graph rewrite_for_kernels(Graph graph, WeightCache& weights);
+
+}  // namespace halfpixel::cpu

@@ -1,0 +1,61 @@
+#include "backends/cpu/steps/conv.hpp"
+#include "core/text.hpp"
+
+namespace halfpixel::cpu {
+namespace {
+
+// From [channel][tap] to [vector][tap][lane].
+Tensor pack_taps(const Tensor& weights, int64_t channels, int64_t taps, int64_t lanes) {
+  Tensor packed(DType::kFloat32, {ceil_div(channels, lanes), taps, lanes});
+  const float* from = weights.values<float>().data();
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    float* to = packed.values<float>().data() + channel / lanes * taps * lanes + channel % lanes;
+    for (int64_t tap = 0; tap < taps; ++tap) to[tap * lanes] = *from++;
+  }
+  return packed;
+}
+
+class DepthwiseConv final : public FusedStep {
+ public:
+  DepthwiseConv(Lowering& lowering, const ConvShape& shape, const ConvOperands& operands)
+      : shape_(shape), kernels_(lowering.machine.kernels_for(shape.channels)), bias_(operands.bias) {
+    weights_ = lowering.weights.derive(operands.weights, text("taps {}", kernels_.lanes), [&] {
+      return pack_taps(operands.weights, shape.channels, shape.taps(), kernels_.lanes);
+    });
+    inputs = {lowering.read(operands.x, kStrided)};
+    weight_bytes = static_cast<int64_t>(weights_.byte_size());
+    scratch_bytes = shape.down.kernel * static_cast<int64_t>(sizeof(float*));
+    cycles = static_cast<double>(shape.output_pixels() * ceil_div(shape.channels, kernels_.lanes)) *
+             (static_cast<double>(shape.taps()) / 2 + 3);
+  }
+
+  void run(const Task& task) const override {
+    produce(task, task.units, 1, [&](Interval row, const Output& out) {
+      const Interval taps = taps_within(shape_.down, row.begin % shape_.down.output, {0, shape_.down.input});
+      const auto pointers = reinterpret_cast<const float**>(task.scratch);
+      kernels_.depthwise(
+          {.input = window_rows(task.inputs[0], shape_.down, shape_.across, row.begin, taps, pointers),
+           .weights = weights_.values<float>().data() + taps.begin * shape_.across.kernel * kernels_.lanes,
+           .weights_step = shape_.taps() * kernels_.lanes,
+           .bias = bias_.values<float>().data()},
+          out);
+    });
+  }
+
+ private:
+  Interval own_rows_needed(Interval rows) const override { return rows_under(shape_.down, rows); }
+
+  ConvShape shape_;
+  const Kernels& kernels_;
+  Tensor weights_;
+  Tensor bias_;
+};
+
+}  // namespace
+
+std::unique_ptr<FusedStep> make_depthwise_conv(Lowering& lowering, const ConvShape& shape,
+                                               const ConvOperands& operands) {
+  return std::make_unique<DepthwiseConv>(lowering, shape, operands);
+}
+
+}  // namespace halfpixel::cpu

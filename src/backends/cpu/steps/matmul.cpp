@@ -1,0 +1,78 @@
+#include "ops/matmul.hpp"
+
+#include "backends/cpu/steps/conv.hpp"
+#include "backends/cpu/steps/panels.hpp"
+#include "backends/cpu/steps/steps.hpp"
+#include "ops/axes.hpp"
+
+namespace halfpixel::cpu {
+namespace {
+
+// Both matrices are computed, or come in batches. A unit is one panel of one product, which it packs first.
+class BatchedMatMul final : public Step {
+ public:
+  BatchedMatMul(Lowering& lowering, const Node& node)
+      : panels_(lowering.machine, lowering.graph.shape(node.outputs[0]).back(),
+                lowering.graph.shape(node.inputs[0]).back()),
+        transpose_b_(node.op.as<MatMul>()->transpose_b) {
+    const Shape& shape = lowering.graph.shape(node.outputs[0]);
+    const Shape batch = batch_axes(shape);
+    rows_ = shape[batch.size()];
+    columns_ = shape.back();
+    const Shape a_strides = broadcast_strides(batch_axes(lowering.graph.shape(node.inputs[0])), batch.size());
+    const Shape b_strides = broadcast_strides(batch_axes(lowering.graph.shape(node.inputs[1])), batch.size());
+    for_each_index(batch, [&](const Shape& index, int64_t /*position*/) {
+      matrices_.emplace_back(dot(index, a_strides), dot(index, b_strides));
+    });
+    inputs = {lowering.read(node.inputs[0], kDenseExact), lowering.read(node.inputs[1], kDenseExact)};
+    outputs = {lowering.write(node.outputs[0], kDense)};
+    units = batch.element_count() * panels_.count();
+    scratch_bytes = panels_.offset(1) * static_cast<int64_t>(sizeof(float));
+    cycles = static_cast<double>(batch.element_count()) * panels_.cycles(rows_ + 16);
+  }
+
+  void run(const Task& task) const override {
+    const int64_t depth = panels_.depth();
+    for (int64_t unit = task.units.begin; unit < task.units.end; ++unit) {
+      const int64_t matrix = unit / panels_.count();
+      const int64_t panel = unit % panels_.count();
+      const float* a = task.inputs[0].floats() + matrices_[matrix].first * rows_ * depth;
+      const float* b = task.inputs[1].floats() + matrices_[matrix].second * depth * columns_;
+      panels_.pack(transpose_b_ ? MatrixSource{b, depth, 1} : MatrixSource{b, 1, columns_}, panel,
+                   task.scratch_floats());
+      const Interval own = panels_.outputs(panel);
+      panels_.kernels().matrix(
+          {.input = a, .pixel_step = depth, .depth = depth, .weights = task.scratch_floats()},
+          {task.outputs[0].floats() + matrix * rows_ * columns_ + own.begin, columns_, rows_, own.size()});
+    }
+  }
+
+ private:
+  Panels panels_;
+  bool transpose_b_;
+  int64_t rows_;
+  int64_t columns_;
+  std::vector<std::pair<int64_t, int64_t>> matrices_;  // Which of a's and of b's make each product.
+};
+
+}  // namespace
+
+bool lower_matmul(Lowering& lowering, const Node& node) {
+  const Shape& a = lowering.graph.shape(node.inputs[0]);
+  const Tensor* b = lowering.graph.constant(node.inputs[1]);
+  if (b == nullptr || b->shape().size() > a.size() || batch_axes(b->shape()).element_count() != 1) {
+    lowering.emit(std::make_unique<BatchedMatMul>(lowering, node), node, "matrix");
+    return true;
+  }
+  const Extents out = extents_of(lowering.graph.shape(node.outputs[0]));
+  const ConvShape shape{
+      .down = {out.rows, out.rows}, .across = {out.width, out.width}, .channels = a.back(), .outputs = out.channels};
+  const ConvOperands operands{node.inputs[0], *b, Tensor(DType::kFloat32, {out.channels}),
+                              !node.op.as<MatMul>()->transpose_b};
+  std::unique_ptr<FusedStep> step = make_dense_conv(lowering, shape, operands);
+  step->fuse(lowering, node);
+  lowering.emit(std::move(step), node, "matrix");
+  return true;
+}
+
+}  // namespace halfpixel::cpu

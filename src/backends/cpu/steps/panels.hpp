@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "backends/cpu/machine.hpp"
+#include "plan/weight_cache.hpp"
+
+namespace halfpixel::cpu {
+
+// A matrix whose element for output n and input k is data[n * output_step + k * depth_step].
+struct MatrixSource {
+  const float* data;
+  int64_t output_step;
+  int64_t depth_step;
+};
+
+// How a matrix of weights is cut for the matrix kernel: into panels of a few vectors of outputs, as even as can be.
+// A panel is [depth][its outputs, rounded up to whole vectors].
+class Panels {
+ public:
+  Panels(const Machine& machine, int64_t outputs, int64_t depth);
+
+  const Kernels& kernels() const { return *kernels_; }
+  int64_t count() const { return count_; }
+  int64_t depth() const { return depth_; }
+  Interval outputs(int64_t panel) const { return {first_output(panel), std::min(first_output(panel + 1), outputs_)}; }
+  // Where a panel starts, in floats; for count(), the size of them all.
+  int64_t offset(int64_t panel) const { return first_output(panel) * depth_; }
+  int64_t floats() const { return offset(count_); }
+  // For the weight cache.
+  std::string form() const;
+  double cycles(int64_t pixels) const;
+
+  void pack(MatrixSource source, int64_t panel, float* to) const;
+  void pack(MatrixSource source, float* to) const;
+  // Runs the kernel on these panels. `args` and `out` are for the whole matrix.
+  void multiply(MatrixArgs args, const Output& out, Interval panels) const;
+
+ private:
+  int64_t first_output(int64_t panel) const {
+    return (panel * vectors_each_ + std::min(panel, wider_panels_)) * kernels_->lanes;
+  }
+
+  const Kernels* kernels_;
+  int64_t outputs_;
+  int64_t depth_;
+  int64_t count_;
+  int64_t vectors_each_;
+  int64_t wider_panels_;  // The first few have one vector more.
+};
+
+}  // namespace halfpixel::cpu

@@ -1,0 +1,132 @@
+// Transposes, slices and the like, for float32.
+#include "ops/rearrange.hpp"
+
+#include "backends/cpu/steps/steps.hpp"
+#include "ops/axes.hpp"
+#include "ops/slice.hpp"
+
+namespace halfpixel::cpu {
+namespace {
+
+// Shorter runs of consecutive floats are gathered instead.
+constexpr int64_t kMinRun = 8;
+// The most floats in one gathered line. The lines of the cache that it touches must last until they are all used.
+constexpr int64_t kMaxLine = 128;
+
+// Each kernel call makes `repeats_` lines, stepping along one axis. A line is a run of consecutive floats or, failing
+// that, the last few axes gathered by a table. A unit is one index of the remaining axes.
+class StridedCopy final : public Step {
+ public:
+  StridedCopy(const Kernels& kernels, const StridedRead& read) : kernels_(kernels), offset_(read.offset) {
+    const Shape out_strides = dense_strides(read.extents);
+    for (size_t i = 0; i < read.extents.size(); ++i)
+      outer_.push_back({read.extents[i], read.strides[i], out_strides[i]});
+    if (outer_.back().from == 1 && outer_.back().extent >= kMinRun) {
+      line_ = outer_.back().extent;
+      outer_.pop_back();
+    } else {
+      make_table();
+    }
+    choose_repeated_axis();
+    for (const Axis& axis : outer_) units *= axis.extent;
+    cycles = static_cast<double>(read.extents.element_count()) * (table_.empty() ? 0.25 : 1);
+  }
+
+  void run(const Task& task) const override {
+    for (int64_t unit = task.units.begin; unit < task.units.end; ++unit) {
+      const float* from = task.inputs[0].floats() + offset_;
+      float* to = task.outputs[0].floats();
+      int64_t line = line_;
+      int64_t rest = unit;
+      for (auto axis = outer_.rbegin(); axis != outer_.rend(); rest /= axis->extent, ++axis) {
+        const int64_t index = rest % axis->extent;
+        from += index * axis->from;
+        to += index * axis->to;
+        if (axis->last_line > 0 && index + 1 == axis->extent) line = axis->last_line;
+      }
+      const Output out{to, repeated_.to, repeated_.extent, line};
+      if (table_.empty()) {
+        kernels_.copy({from, repeated_.from}, out);
+      } else {
+        kernels_.gather({from, repeated_.from}, line == line_ ? table_.data() : last_table_.data(), out);
+      }
+    }
+  }
+
+  bool is_exact() const { return !table_.empty(); }
+
+ private:
+  struct Axis {
+    int64_t extent = 1;
+    int64_t from = 0;
+    int64_t to = 0;
+    int64_t last_line = 0;  // For an axis that counts the pieces of a longer one, if its last piece is short.
+  };
+
+  // Takes axes from the end while they fit in a line, and then a piece of the next.
+  void make_table() {
+    Shape extents;
+    Shape strides;
+    int64_t last_line = 0;
+    while (!outer_.empty() && line_ * 2 <= kMaxLine) {
+      Axis& axis = outer_.back();
+      const int64_t taken = std::min(axis.extent, kMaxLine / line_);
+      extents.push_back(taken);
+      strides.push_back(axis.from);
+      if (taken == axis.extent) {
+        outer_.pop_back();
+      } else {
+        last_line = axis.extent % taken * line_;
+        axis = {ceil_div(axis.extent, taken), axis.from * taken, axis.to * taken, last_line};
+      }
+      line_ *= taken;
+    }
+    std::ranges::reverse(extents);
+    std::ranges::reverse(strides);
+    for_each_index(extents, [&](const Shape& index, int64_t /*position*/) {
+      table_.push_back(static_cast<int32_t>(dot(index, strides)));
+    });
+    // Spare lanes read the line's first float.
+    last_table_.assign(table_.begin(), table_.begin() + last_line);
+    table_.resize(round_up(line_, kernels_.lanes));
+    last_table_.resize(round_up(last_line, kernels_.lanes));
+  }
+
+  // The axis that moves least in the input, so that what one line brings into the cache serves the next.
+  void choose_repeated_axis() {
+    const auto distance = [](const Axis& axis) { return axis.last_line > 0 ? INT64_MAX : std::abs(axis.from); };
+    const auto nearest = std::ranges::min_element(outer_, {}, distance);
+    if (nearest == outer_.end() || nearest->last_line > 0) return;
+    repeated_ = *nearest;
+    outer_.erase(nearest);
+  }
+
+  const Kernels& kernels_;
+  int64_t offset_;
+  std::vector<Axis> outer_;
+  Axis repeated_;
+  int64_t line_ = 1;
+  std::vector<int32_t> table_;
+  std::vector<int32_t> last_table_;
+};
+
+template <class... Ops>
+StridedRead read_of(const Op& op, const Operands& in) {
+  StridedRead read;
+  ((op.is<Ops>() ? void(read = op.as<Ops>()->read(in)) : void()), ...);
+  return coalesce(read);
+}
+
+}  // namespace
+
+bool lower_rearrange(Lowering& lowering, const Node& node) {
+  const GraphOperands in(lowering.graph, node.inputs);
+  auto step = std::make_unique<StridedCopy>(
+      *lowering.machine.kernels, read_of<Transpose, Slice, Expand, Tile, DepthToSpace, SpaceToDepth>(node.op, in));
+  step->inputs = {lowering.read(node.inputs[0], step->is_exact() ? kDenseExact : kDense)};
+  step->outputs = {lowering.write(node.outputs[0], kDense)};
+  lowering.emit(std::move(step), node, "rearrange");
+  return true;
+}
+
+}  // namespace halfpixel::cpu

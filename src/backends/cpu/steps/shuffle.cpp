@@ -1,0 +1,64 @@
+#include <array>
+
+#include "backends/cpu/steps/steps.hpp"
+
+namespace halfpixel::cpu {
+namespace {
+
+class ShuffleStep final : public Step {
+ public:
+  ShuffleStep(Lowering& lowering, const ChannelMap& map, const Port& to)
+      : kernels_(lowering.machine.kernels_for(map.size())) {
+    const std::vector<ValueId> sources = map.sources();
+    for (const ValueId id : sources) {
+      inputs.push_back(lowering.read(id, kStrided));
+      inputs.back().width = to.width;
+    }
+    outputs = {to};
+    for (int64_t first = 0; first < map.size(); first += kernels_.lanes) {
+      starts_.push_back(static_cast<int32_t>(pieces_.size()));
+      for (int64_t lane = 0; lane < std::min(kernels_.lanes, map.size() - first); ++lane) {
+        const ChannelSource& wanted = map.channels[first + lane];
+        if (wanted.value != kAbsent)
+          take(lane, static_cast<int32_t>(std::ranges::find(sources, wanted.value) - sources.begin()), wanted.channel);
+      }
+    }
+    starts_.push_back(static_cast<int32_t>(pieces_.size()));
+    units = map.pixels / to.width;
+    units_are_rows = true;
+    cycles = static_cast<double>(map.pixels) * static_cast<double>(2 * (pieces_.size() + starts_.size()));
+  }
+
+  void run(const Task& task) const override {
+    for_each_run(*this, task, [&](Interval rows) {
+      std::array<Pixels, kMaxPorts> sources;
+      for (size_t i = 0; i < inputs.size(); ++i) sources[i] = task.inputs[i].pixels(rows.begin);
+      const View& out = task.outputs[0];
+      kernels_.shuffle({sources.data(), pieces_.data(), starts_.data()},
+                       {out.row(rows.begin), out.stride, rows.size() * out.width, outputs[0].channels});
+    });
+  }
+
+ private:
+  // Serves a lane of the present vector from a piece that already covers the channel, or from a new one.
+  void take(int64_t lane, int32_t source, int32_t channel) {
+    auto piece = std::find_if(pieces_.begin() + starts_.back(), pieces_.end(), [&](const ShufflePiece& known) {
+      return known.source == source && channel >= known.offset && channel < known.offset + kernels_.lanes;
+    });
+    if (piece == pieces_.end()) piece = pieces_.insert(piece, {.source = source, .offset = channel});
+    piece->lanes[lane] = channel - piece->offset;
+    piece->is_taken[lane] = 1;
+  }
+
+  const Kernels& kernels_;
+  std::vector<ShufflePiece> pieces_;
+  std::vector<int32_t> starts_;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> make_shuffle(Lowering& lowering, const ChannelMap& map, const Port& to) {
+  return std::make_unique<ShuffleStep>(lowering, map, to);
+}
+
+}  // namespace halfpixel::cpu

@@ -1,0 +1,36 @@
+// How each kind of node becomes steps. A function that returns false has no kernel for the node, and added nothing.
+#pragma once
+
+#include <memory>
+
+#include "backends/cpu/lowering.hpp"
+
+namespace halfpixel::cpu {
+
+bool lower_to_kernel(Lowering& lowering, const Node& node);
+// Calls the node's own evaluate().
+void lower_to_reference(Lowering& lowering, const Node& node);
+
+// Of any type.
+bool lower_concat(Lowering& lowering, const Node& node);
+bool lower_pad(Lowering& lowering, const Node& node);
+
+// Of float32.
+bool lower_conv(Lowering& lowering, const Node& node);
+bool lower_matmul(Lowering& lowering, const Node& node);
+bool lower_pool(Lowering& lowering, const Node& node);
+bool lower_unary(Lowering& lowering, const Node& node);
+bool lower_binary(Lowering& lowering, const Node& node);
+bool lower_reduce(Lowering& lowering, const Node& node);
+bool lower_reduction(Lowering& lowering, const Node& node, Reduce::Kind kind, const Shape& axes);
+bool lower_arg_reduce(Lowering& lowering, const Node& node);
+bool lower_softmax(Lowering& lowering, const Node& node);
+bool lower_resize(Lowering& lowering, const Node& node);
+bool lower_rearrange(Lowering& lowering, const Node& node);
+
+// Copies a tensor of this type between ports of any stride. Exact.
+std::unique_ptr<Step> make_copy(const Port& from, const Port& to, const TensorType& type);
+// Fills a port with the channels that a map lists.
+std::unique_ptr<Step> make_shuffle(Lowering& lowering, const ChannelMap& map, const Port& to);
+
+}  // namespace halfpixel::cpu
