@@ -39,7 +39,7 @@ test-all: test
 	cmake --build --preset sanitize
 	ctest --test-dir build/sanitize --output-on-failure --no-tests=error --parallel $$(nproc)
 
-bench:
+bench: demo-files
 	@scripts/install-packages build module
 	@scripts/install-requirements $(VENV) module bench
 	$(CONFIGURE) $(WITH_PYTHON)

@@ -1,0 +1,99 @@
+"""Each engine behind one interface, at its best settings for float32."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import onnx
+import onnxruntime
+import openvino
+from ai_edge_litert.interpreter import Interpreter
+from numpy.typing import NDArray
+
+import halfpixel
+
+Inputs = Mapping[str, NDArray[Any]]
+# Feeds the inputs, runs, and gives the outputs in the model's order.
+Run = Callable[[], Sequence[NDArray[Any]]]
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    version: str
+    formats: tuple[str, ...]
+    # Loads a file and compiles it for the inputs, with this many threads.
+    open: Callable[[Path, Inputs, int], Run]
+
+
+def open_halfpixel(path: Path, inputs: Inputs, threads: int) -> Run:
+    model = halfpixel.load(path, threads=threads)
+    model.prepare(inputs)
+    return lambda: list(model.run(inputs).values())
+
+
+def open_onnxruntime(path: Path, inputs: Inputs, threads: int) -> Run:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return lambda: list(session.run(names, inputs))
+
+
+def open_openvino(path: Path, inputs: Inputs, threads: int) -> Run:
+    core = openvino.Core()
+    model = core.read_model(path)
+    model.reshape({name: list(array.shape) for name, array in inputs.items()})
+    settings = {"INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    for name, array in inputs.items():
+        request.set_tensor(name, openvino.Tensor(array, shared_memory=True))
+    outputs = [tensor.data for tensor in request.output_tensors]
+
+    def run() -> Sequence[NDArray[Any]]:
+        request.infer(share_outputs=True)
+        return outputs
+
+    return run
+
+
+def open_litert(path: Path, inputs: Inputs, threads: int) -> Run:
+    interpreter = Interpreter(model_path=str(path), num_threads=threads)
+    interpreter.allocate_tensors()
+    feeds = [(detail["index"], inputs[detail["name"]]) for detail in interpreter.get_input_details()]
+    outputs = [detail["index"] for detail in interpreter.get_output_details()]
+
+    def run() -> Sequence[NDArray[Any]]:
+        for index, array in feeds:
+            interpreter.set_tensor(index, array)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in outputs]
+
+    return run
+
+
+def with_fixed_shapes(path: Path, inputs: Inputs, folder: Path) -> Path:
+    """A copy of an ONNX file as the rivals like it best: every shape fixed, and no weight listed as an input."""
+    model = onnx.load(path)
+    real = [value for value in model.graph.input if value.name in inputs]
+    for value in real:
+        for dim, size in zip(value.type.tensor_type.shape.dim, inputs[value.name].shape, strict=True):
+            dim.dim_value = size
+    del model.graph.input[:]
+    model.graph.input.extend(real)
+    del model.graph.value_info[:]
+    model.ir_version = max(model.ir_version, 4)
+    copy = folder / path.name
+    onnx.save(model, copy)
+    return copy
+
+
+HALFPIXEL = Engine("Halfpixel", halfpixel.__version__, ("onnx", "tflite"), open_halfpixel)
+ONNX_RUNTIME = Engine("ONNX Runtime", version("onnxruntime"), ("onnx",), open_onnxruntime)
+OPENVINO = Engine("OpenVINO", version("openvino"), ("onnx", "tflite"), open_openvino)
+LITERT = Engine("LiteRT", version("ai-edge-litert"), ("tflite",), open_litert)
+RIVALS = (ONNX_RUNTIME, OPENVINO, LITERT)
+OWNERS = {"onnx": ONNX_RUNTIME, "tflite": LITERT}

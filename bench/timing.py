@@ -1,0 +1,47 @@
+"""Times several engines in turns, so that a change in the machine's speed falls on all of them alike."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+TURN_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class Timing:
+    median_ms: float
+    minimum_ms: float
+
+
+def wait_until_quiet() -> None:
+    """Engines keep their threads spinning after a run, which would slow whichever comes next."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.004)
+        if time.process_time() - before < 0.001:
+            return
+
+
+def milliseconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    result = work()
+    elapsed = time.perf_counter() - start
+    del result  # Freeing a loaded model is no part of loading it.
+    return elapsed * 1000
+
+
+def time_in_turns(works: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, Timing]:
+    """In its turn, each does its work once to warm the caches, and then at least twice more."""
+    samples: dict[str, list[float]] = {name: [] for name in works}
+    for _ in range(rounds):
+        for name, work in works.items():
+            wait_until_quiet()
+            work()
+            end = time.perf_counter() + TURN_SECONDS
+            samples[name].append(milliseconds(work))
+            while True:
+                samples[name].append(milliseconds(work))
+                if time.perf_counter() > end:
+                    break
+    return {name: Timing(statistics.median(times), min(times)) for name, times in samples.items()}

@@ -1,0 +1,82 @@
+#include <gtest/gtest.h>
+
+#include <limits>
+
+#include "ops/axes.hpp"
+#include "ops/softmax.hpp"
+#include "ops/unary.hpp"
+#include "support/backends.hpp"
+
+namespace halfpixel::test {
+namespace {
+
+Unary any_unary(RandomGraph& g) {
+  const auto kind = static_cast<Unary::Kind>(g.between(0, static_cast<int64_t>(Unary::Kind::kGeluTanh)));
+  return {kind, g.pick({0.2F, 1.0F, 1.702F}), g.pick({0.5F, 3.0F})};
+}
+
+TEST(CpuUnary, EveryFunctionAtEveryScale) {
+  expect_cpu_matches_reference({.seeds = 800, .kernel = "on elementwise"}, [](RandomGraph& g) {
+    const float bound = g.pick({0.01F, 1.0F, 6.0F, 30.0F, 200.0F});
+    const ValueId x =
+        g.one_in(3) ? g.random_operand(g.random_shape(0, 5)) : g.random_input(g.random_shape(1, 4), -bound, bound);
+    const ValueId y = g.add(any_unary(g), {x});
+    return std::vector{g.one_in(4) ? binary(g, Binary::Kind::kAdd, y, g.random_input(g.shape(y))) : y};
+  });
+}
+
+TEST(CpuUnary, PassesOnNanAndInfinity) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  expect_cpu_matches_reference({.seeds = 200, .kernel = "on elementwise"}, [&](RandomGraph& g) {
+    const ValueId x = g.random_input({5});
+    g.inputs[0] = Tensor::from<float>({5}, {std::numeric_limits<float>::quiet_NaN(), kInfinity, 0, 1, -1});
+    return std::vector{g.add(any_unary(g), {x})};
+  });
+}
+
+TEST(CpuBinary, EveryBroadcast) {
+  expect_cpu_matches_reference({.seeds = 1000, .kernel = "on broadcast"}, [](RandomGraph& g) {
+    using enum Binary::Kind;
+    const Shape shape = g.random_shape(0, 5);
+    const auto operand = [&] {
+      Shape own = shape.slice(g.one_in(3) ? g.between(0, static_cast<int64_t>(shape.size())) : 0, shape.size());
+      const bool is_broadcast = g.one_in(2);
+      for (int64_t& dim : own) dim = is_broadcast && g.one_in(2) ? 1 : dim;
+      return own;
+    };
+    const Binary::Kind kind = g.pick({kAdd, kSub, kMul, kDiv, kMin, kMax, kPRelu, kPow});
+    const ValueId a = g.random_operand(operand());
+    const Shape b = operand();
+    if (kind == kPow) return std::vector{binary_scalar(g, kind, a, g.pick({2, 3}))};
+    return std::vector{g.epilogue(binary(g, kind, a,
+                                         kind == kDiv  ? g.random_input(b, 0.5F, 2)
+                                         : g.one_in(3) ? g.random_constant(b)
+                                                       : g.random_operand(b)))};
+  });
+}
+
+TEST(CpuReduce, AnyAxes) {
+  expect_cpu_matches_reference({.seeds = 600, .kernel = "on reduce"}, [](RandomGraph& g) {
+    using enum Reduce::Kind;
+    const Shape shape =
+        g.one_in(6) ? Shape{g.between(1, 2), g.between(20, 40), g.between(20, 40), g.channels()} : g.random_shape(1, 5);
+    const Shape axes = g.permutation(shape.size()).slice(0, g.between(0, static_cast<int64_t>(shape.size())));
+    const Reduce::Kind kind = g.pick({kSum, kMean, kMin, kMax});
+    // A sum of signed terms may cancel, which leaves nothing to measure its error against.
+    const ValueId x = g.add(Unary{kind == kSum ? Unary::Kind::kAbs : Unary::Kind::kNeg}, {g.random_operand(shape)});
+    return std::vector{g.add(Unary{Unary::Kind::kNeg}, {reduce(g, kind, x, axes, g.one_in(2))})};
+  });
+}
+
+TEST(CpuReduce, SoftmaxAndArgMax) {
+  expect_cpu_matches_reference({.seeds = 500, .kernel = "on softmax"}, [](RandomGraph& g) {
+    const Shape shape = g.random_shape(1, 4);
+    const int64_t axis = g.between(-static_cast<int64_t>(shape.size()), static_cast<int64_t>(shape.size()) - 1);
+    const ValueId x = binary_scalar(g, Binary::Kind::kMul, g.random_operand(shape), g.pick({2, 100}));
+    const ArgReduce search{g.pick({ArgReduce::Kind::kMin, ArgReduce::Kind::kMax}), axis, g.one_in(2)};
+    return std::vector{g.add(Softmax{axis}, {x}), g.add(search, {g.add(Unary{Unary::Kind::kRound}, {x})})};
+  });
+}
+
+}  // namespace
+}  // namespace halfpixel::test
