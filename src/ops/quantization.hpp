@@ -11,6 +11,10 @@
 
 namespace halfpixel {
 
+constexpr bool is_quantized_type(DType dtype) {
+  return dtype == DType::kInt8 || dtype == DType::kUint8 || dtype == DType::kInt16;
+}
+
 // real = scale * (q - zero_point)
 struct Quantization {
   DType dtype = DType::kInt8;  // int8, uint8 or int16
@@ -31,8 +35,9 @@ Bounds bounds_of(DType dtype);
 void check_scale(float scale);                           // Positive and finite.
 void check_zero_point(int64_t zero_point, DType dtype);  // Within the type.
 void check_quantization(const Quantization& quantization);
+void check_bounds(Bounds bounds, DType dtype);
 
-// For a multiplier that is not negative. One below 2^-32 becomes 0.
+// For a multiplier that is not negative. One below 2^-32 becomes 0, and one from 2^30 up throws Error.
 HpMultiplier split_multiplier(double multiplier);
 
 // Turns sums of products into quantised results: sum * M + zero_point, clamped, for M = input * weight / output scale.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/op.hpp"
+#include "ops/quantization.hpp"
 
 namespace halfpixel {
 
@@ -17,6 +18,7 @@ struct Quantize {
   static std::string_view name() { return "Quantize"; }
   TensorType infer(const Operands& in) const;
   void evaluate(const Operands& in, Tensor& out) const;
+  int32_t apply(float x, float scale, int64_t zero_point, Bounds bounds) const;
 };
 
 // float32(x - zero_point) * scale. (x, scale, optional zero point)
