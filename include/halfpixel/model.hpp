@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -19,6 +20,10 @@ struct ValueInfo {
   DType dtype = DType::kFloat32;
   Shape shape;                         // kUnknown where the file leaves a dimension open.
   std::vector<std::string> dim_names;  // One an axis: the file's name for an open dimension, or empty.
+  // An element q of a quantised value stands for scale * (q - zero_point). A scale of 0 means that the file gives
+  // none for the value as a whole.
+  float scale = 0;
+  int32_t zero_point = 0;
 };
 
 // A model file, opened. Copies share one model, which any number of threads may use at once.
