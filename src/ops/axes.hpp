@@ -59,7 +59,9 @@ void for_each_index(const Shape& shape, const Visitor& visit) {
   const int64_t count = shape.element_count();
   for (int64_t position = 0; position < count; ++position) {
     visit(static_cast<const Shape&>(index), position);
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    for (size_t axis = shape.size(); axis-- > 0; index[axis] = 0) {
+      if (++index[axis] < shape[axis]) break;
+    }
   }
 }
 

@@ -1,0 +1,66 @@
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <thread>
+
+#include "halfpixel/error.hpp"
+#include "plan/arena.hpp"
+#include "plan/thread_pool.hpp"
+#include "plan/weight_cache.hpp"
+#include "support/random_graph.hpp"
+
+namespace halfpixel::test {
+namespace {
+
+TEST(Arena, BlocksInUseTogetherNeverOverlap) {
+  for (int seed = 0; seed < 50; ++seed) {
+    RandomGraph random(seed);
+    std::vector<Lifetime> blocks;
+    for (int64_t step = 0; step < 150; ++step)
+      blocks.push_back({random.between(0, 5000), step, step + random.between(0, random.one_in(10) ? 100 : 3)});
+    const ArenaPlan plan = plan_arena(blocks);
+    for (size_t a = 0; a < blocks.size(); ++a) {
+      const int64_t end = plan.offsets[a] + blocks[a].bytes;
+      ASSERT_TRUE(plan.offsets[a] % kAlignment == 0 && end <= plan.bytes);
+      for (size_t b = a + 1; b < blocks.size() && blocks[b].first <= blocks[a].last; ++b) {
+        ASSERT_LE(std::min(end, plan.offsets[b] + blocks[b].bytes), std::max(plan.offsets[a], plan.offsets[b]));
+      }
+    }
+  }
+}
+
+TEST(Arena, AChainNeedsTwoBlocks) {
+  std::vector<Lifetime> blocks;
+  for (int64_t step = 0; step < 1000; ++step) blocks.push_back({1024, step, step + 1});
+  EXPECT_EQ(plan_arena(blocks).bytes, 2048);
+}
+
+TEST(Arena, RefusesMoreThanTheLimit) {
+  const std::vector<Lifetime> blocks(3, {int64_t{8} << 30, 0, 0});
+  EXPECT_THROW(plan_arena(blocks), Error);
+}
+
+TEST(ThreadPool, RunsEachShareOnceWhetherWorkersSpinOrSleep) {
+  ThreadPool pool(4);
+  std::vector<int> calls(4);
+  for (int job = 0; job < 2000; ++job) {
+    pool.run(job % 4 + 1, [&](int share) { ++calls[share]; });
+    if (job % 200 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  EXPECT_EQ(calls, (std::vector{2000, 1500, 1000, 500}));
+}
+
+TEST(WeightCache, DerivesOnceWhileAnyPlanHoldsTheResult) {
+  WeightCache cache;
+  const Tensor source(DType::kFloat32, {4});
+  int made = 0;
+  const auto make = [&] { return Tensor(DType::kInt8, {++made}); };
+  Tensor held = cache.derive(source, "packed", make);
+  EXPECT_EQ(cache.derive(source, "packed", make).data(), held.data());
+  EXPECT_EQ(cache.derive(source, "another way", make).shape(), Shape{2});
+  held = {};
+  EXPECT_EQ(cache.derive(source, "packed", make).shape(), Shape{3});
+}
+
+}  // namespace
+}  // namespace halfpixel::test

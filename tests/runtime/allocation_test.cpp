@@ -1,0 +1,74 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <filesystem>
+#include <new>
+
+#include "halfpixel/halfpixel.hpp"
+
+namespace {
+
+std::atomic<int64_t> allocations = 0;
+
+}  // namespace
+
+// The library allocates only through these.
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  ++allocations;
+  return std::malloc(bytes + 1);
+}
+void* operator new(size_t bytes) {
+  void* memory = operator new(bytes, std::nothrow);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
+
+namespace halfpixel {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Returns how many models it ran.
+int expect_second_runs_allocate_nothing(const fs::path& folder) {
+  int models = 0;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.path().extension() != ".onnx" && entry.path().extension() != ".tflite") continue;
+    if (!inspect(entry.path()).lacks.empty()) continue;
+    const Model model = Model::load(entry.path());
+    Tensors inputs;
+    for (const ValueInfo& input : model.inputs()) {
+      Shape shape = input.shape;
+      for (size_t axis = 0; axis < shape.size(); ++axis)
+        shape[axis] = shape[axis] != kUnknown ? shape[axis] : axis > 0 ? 64 : 1;
+      inputs.push_back({input.name, Tensor(input.dtype, shape)});
+    }
+    Session session(model, {.threads = 2});
+    Tensors outputs;
+    const int64_t at_first = allocations;
+    session.run_into(inputs, outputs);
+    const int64_t at_second = allocations;
+    session.run_into(inputs, outputs);
+    EXPECT_EQ(allocations - at_second, 0) << entry.path();
+    EXPECT_GT(at_second, at_first) << "allocations are not being counted";
+    ++models;
+  }
+  return models;
+}
+
+TEST(Allocation, NoneInASecondRunOfTheDemo) {
+  const fs::path folder = fs::path(HALFPIXEL_SOURCE_DIR) / "build" / "demo";
+  if (!fs::exists(folder)) GTEST_SKIP() << "needs the model that `make demo` fetches";
+  EXPECT_GE(expect_second_runs_allocate_nothing(folder), 1);
+}
+
+TEST(Allocation, NoneInASecondRunOfTheCorpus) {
+  const fs::path folder = fs::path(HALFPIXEL_SOURCE_DIR) / ".." / "shared" / "corpus";
+  if (!fs::exists(folder)) GTEST_SKIP() << "needs ../shared/corpus";
+  EXPECT_GE(expect_second_runs_allocate_nothing(folder), 9);
+}
+
+}  // namespace
+}  // namespace halfpixel
