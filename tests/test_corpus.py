@@ -11,7 +11,6 @@ from support import MODEL_TOLERANCE, OPERATOR_TOLERANCE, assert_outputs_match, f
 FORMATS = {"onnx", "tflite"}
 LACKING = {
     "deeplabv3-mnv2-uint8-tflite",
-    "detection-zero-area-box",
     "kws-dscnn-int8-tflite",
     "movenet-lightning-int8-tflite",
     "person-detect-int8-tflite",

@@ -21,15 +21,30 @@ struct WeightedBoxes {
   Box mean() const { return {sum.x0 / weight, sum.y0 / weight, sum.x1 / weight, sum.y1 / weight}; }
 };
 
-}  // namespace
-
-float overlap(const Box& a, const Box& b) {
-  const Box both = {std::max(a.x0, b.x0), std::max(a.y0, b.y0), std::min(a.x1, b.x1), std::min(a.y1, b.y1)};
-  return both.has_area() ? area(both) / (area(a) + area(b) - area(both)) : 0;
+bool ranks_before(const Candidate& a, const Candidate& b) {
+  return a.score != b.score ? a.score > b.score : std::tie(a.index, a.label) < std::tie(b.index, b.label);
 }
 
-std::span<Candidate> suppress(std::span<Candidate> candidates, const Suppression& rule) {
-  std::ranges::sort(candidates, {}, [](const Candidate& c) { return std::tuple(-c.score, c.index, c.label); });
+bool suppresses(const Candidate& better, const Candidate& other, const Suppression& rule) {
+  return other.label == better.label && overlap(better.box, other.box) > rule.max_overlap;
+}
+
+// Few of thousands are wanted, so they come off a heap. It lies backwards, and so gives up its places from the front.
+size_t keep_best(std::span<Candidate> candidates, const Suppression& rule) {
+  const auto ranks_after = [](const Candidate& a, const Candidate& b) { return ranks_before(b, a); };
+  std::make_heap(candidates.rbegin(), candidates.rend(), ranks_after);
+  size_t kept = 0;
+  for (auto end = candidates.rend(); end != candidates.rbegin() && kept < rule.max_kept;) {
+    std::pop_heap(candidates.rbegin(), end, ranks_after);
+    const Candidate next = *--end;
+    const auto suppresses_next = [&](const Candidate& better) { return suppresses(better, next, rule); };
+    if (std::ranges::none_of(candidates.first(kept), suppresses_next)) candidates[kept++] = next;
+  }
+  return kept;
+}
+
+size_t blend_best(std::span<Candidate> candidates, const Suppression& rule) {
+  std::ranges::sort(candidates, ranks_before);
   // Those before `kept` are settled, and none of them suppresses one of those from there to `end`.
   size_t kept = 0;
   for (size_t end = candidates.size(); kept < std::min(end, rule.max_kept); ++kept) {
@@ -38,16 +53,27 @@ std::span<Candidate> suppress(std::span<Candidate> candidates, const Suppression
     cluster.add(best);
     size_t next = kept + 1;
     for (const Candidate& other : candidates.subspan(next, end - next)) {
-      if (other.label == best.label && overlap(best.box, other.box) > rule.max_overlap) {
+      if (suppresses(best, other, rule)) {
         cluster.add(other);
       } else {
         candidates[next++] = other;
       }
     }
     end = next;
-    if (rule.blend && cluster.weight > 0) best.box = cluster.mean();
+    if (cluster.weight > 0) best.box = cluster.mean();
   }
-  return candidates.first(kept);
+  return kept;
+}
+
+}  // namespace
+
+float overlap(const Box& a, const Box& b) {
+  const Box both = {std::max(a.x0, b.x0), std::max(a.y0, b.y0), std::min(a.x1, b.x1), std::min(a.y1, b.y1)};
+  return both.has_area() ? area(both) / (area(a) + area(b) - area(both)) : 0;
+}
+
+std::span<Candidate> suppress(std::span<Candidate> candidates, const Suppression& rule) {
+  return candidates.first(rule.blend ? blend_best(candidates, rule) : keep_best(candidates, rule));
 }
 
 }  // namespace halfpixel

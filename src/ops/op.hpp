@@ -20,7 +20,7 @@ namespace halfpixel {
 //   infer(in)          The shape rule. It makes every check, and passes kUnknown dimensions along. It returns a
 //                      TensorType, or a vector of them if the operator has several outputs.
 //   evaluate(in, out)  The definition, in plain loops, for operands that infer() accepted. `out` is an allocated
-//                      Tensor, or a span of them, not all empty. Resize aside, none allocates.
+//                      Tensor, or a span of them, not all empty. Resize aside, none allocates on a second run.
 //   kShapeOperands     Optional: the operands whose values, not just types, infer() needs to give static shapes.
 //   multiply_adds(in, out_shape)  Optional.
 template <class T>

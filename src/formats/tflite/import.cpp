@@ -11,7 +11,8 @@ namespace tflite {
 namespace {
 
 const Rule* find_rule(const OperatorKind& kind) {
-  for (const std::span<const Rule> rules : {layer_rules(), math_rules(), shape_rules(), slice_rules()}) {
+  for (const std::span<const Rule> rules :
+       {layer_rules(), math_rules(), shape_rules(), slice_rules(), detection_rules()}) {
     for (const Rule& rule : rules) {
       if (rule.code == kind.code && (rule.custom_name.empty() || rule.custom_name == kind.name)) return &rule;
     }

@@ -28,6 +28,7 @@ struct Rule {
   std::string_view custom_name = {};
 };
 
+std::span<const Rule> detection_rules();
 std::span<const Rule> layer_rules();
 std::span<const Rule> math_rules();
 std::span<const Rule> shape_rules();
