@@ -15,7 +15,13 @@ constexpr double kDefaultTimeMs = 1000;
 constexpr size_t kFewestDefaultRuns = 5;
 constexpr size_t kMostProfiledRuns = 200;
 
-ValueInfo info_of(const NamedTensor& named) { return {named.name, named.tensor.dtype(), named.tensor.shape(), {}}; }
+// What the model declares of a tensor, with the shape that it really has.
+ValueInfo info_of(const NamedTensor& named, const std::vector<ValueInfo>& declared) {
+  ValueInfo info = *std::ranges::find(declared, named.name, &ValueInfo::name);
+  info.shape = named.tensor.shape();
+  info.dim_names.clear();
+  return info;
+}
 
 // In ascending order.
 std::vector<double> time_runs(Session& session, const Tensors& inputs, std::optional<int> runs) {
@@ -53,7 +59,7 @@ ExitCode run_command(const Arguments& arguments) {
       path = std::filesystem::path(arguments.output) / fmt::format("output_{}.npy", report.outputs.size());
       files.add(path, encode_npy(output.tensor));
     }
-    report.outputs.push_back({info_of(output), summarize(output.tensor), path.string()});
+    report.outputs.push_back({info_of(output, model.outputs()), summarize(output.tensor), path.string()});
   }
   files.commit();
   print_report(arguments, report);
@@ -83,7 +89,7 @@ ExitCode bench_command(const Arguments& arguments) {
   report.load_ms += compiling.elapsed_ms();
 
   const std::vector<double> times = time_runs(session, inputs, arguments.runs);
-  for (const NamedTensor& input : inputs) report.inputs.push_back(info_of(input));
+  for (const NamedTensor& input : inputs) report.inputs.push_back(info_of(input, session.model().inputs()));
   report.threads = session.threads();
   report.runs = times.size();
   report.min_ms = times.front();

@@ -26,7 +26,9 @@ Json json_of(const ValueInfo& value) {
   for (size_t axis = 0; axis < value.dim_names.size(); ++axis) {
     if (value.shape[axis] == kUnknown && !value.dim_names[axis].empty()) shape[axis] = value.dim_names[axis];
   }
-  return {{"name", value.name}, {"dtype", to_string(value.dtype)}, {"shape", shape}};
+  Json json = {{"name", value.name}, {"dtype", to_string(value.dtype)}, {"shape", shape}};
+  if (value.scale != 0) json.update({{"scale", value.scale}, {"zero_point", value.zero_point}});
+  return json;
 }
 
 Json json_of(const RunReport::Output& output) {

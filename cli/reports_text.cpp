@@ -53,7 +53,9 @@ std::string shape_text(const Shape& shape, const std::vector<std::string>& names
 }
 
 Row row_of(const ValueInfo& value) {
-  return {printable(value.name), std::string(to_string(value.dtype)), shape_text(value.shape, value.dim_names)};
+  std::string shape = shape_text(value.shape, value.dim_names);
+  if (value.scale != 0) shape += fmt::format("  scale {}, zero point {}", value.scale, value.zero_point);
+  return {printable(value.name), std::string(to_string(value.dtype)), shape};
 }
 
 std::string values_text(std::string_view title, const std::vector<ValueInfo>& values) {

@@ -73,7 +73,7 @@ Inputs view_inputs(const nb::dict& given) {
   return inputs;
 }
 
-// (name, dtype, shape) for each value.
+// (name, dtype, shape, scale, zero_point) for each value.
 nb::list describe(const std::vector<ValueInfo>& values) {
   nb::list described;
   for (const ValueInfo& value : values) {
@@ -82,7 +82,8 @@ nb::list describe(const std::vector<ValueInfo>& values) {
       const bool named = axis < value.dim_names.size() && !value.dim_names[axis].empty();
       shape.append(named ? to_str(value.dim_names[axis]) : nb::int_(value.shape[axis]));
     }
-    described.append(nb::make_tuple(to_str(value.name), to_str(to_string(value.dtype)), nb::tuple(shape)));
+    described.append(nb::make_tuple(to_str(value.name), to_str(to_string(value.dtype)), nb::tuple(shape), value.scale,
+                                    value.zero_point));
   }
   return described;
 }

@@ -40,6 +40,8 @@ struct Normalization {
 
 // Stretches an image to the size, layout and type of `input`, which has 1 or 3 channels, first or last.
 // An open width or height takes the image's own. Integers are rounded, and saturate.
+// A quantised input's values are then quantised with its scale and zero point. With the default mean and stddev, an
+// 8-bit input whose values cannot reach 255 takes the pixels as they are instead: less 128 if it is int8.
 HALFPIXEL_API Tensor to_tensor(const ImageView& image, const ValueInfo& input, const Normalization& normalization = {});
 
 // What a model's file does not say: how a photo becomes its input, and what its outputs mean. See docs/recipes.md.

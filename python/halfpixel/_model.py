@@ -14,11 +14,20 @@ from halfpixel._errors import InvalidError
 
 @dataclass(frozen=True)
 class ValueInfo:
-    """An input or output, as the format's own runtime shows it. An open dimension is its name, or -1."""
+    """An input or output, as the format's own runtime shows it. An open dimension is its name, or -1.
+
+    An element q of a quantised value stands for `scale * (q - zero_point)`. A scale of 0 means that there is none.
+    """
 
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | str, ...]
+    scale: float = 0.0
+    zero_point: int = 0
+
+
+def _value_info(name: str, dtype: str, shape: tuple[int | str, ...], scale: float, zero_point: int) -> ValueInfo:
+    return ValueInfo(name, np.dtype(dtype), shape, scale, zero_point)
 
 
 class Model:
@@ -34,11 +43,11 @@ class Model:
 
     @property
     def inputs(self) -> list[ValueInfo]:
-        return [ValueInfo(name, np.dtype(dtype), shape) for name, dtype, shape in self._pool.inputs()]
+        return [_value_info(*described) for described in self._pool.inputs()]
 
     @property
     def outputs(self) -> list[ValueInfo]:
-        return [ValueInfo(name, np.dtype(dtype), shape) for name, dtype, shape in self._pool.outputs()]
+        return [_value_info(*described) for described in self._pool.outputs()]
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Returns new arrays by name, in the model's output order."""

@@ -64,7 +64,7 @@ Detector::Detector(const Model& model, const Recipe& recipe, const SessionOption
   });
   inputs_.push_back({model.inputs().front().name, Tensor(layout.type.dtype, layout.type.shape)});
   session_.run_into(inputs_, outputs_);
-  finder_ = fitting(file, [&] { return std::make_shared<BoxFinder>(recipe.file_, layout, outputs_); });
+  finder_ = fitting(file, [&] { return std::make_shared<BoxFinder>(recipe.file_, layout, model.outputs(), outputs_); });
 }
 
 std::vector<Detection> Detector::detect(const ImageView& image) {

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
+#include "core/elements.hpp"
 #include "core/error.hpp"
 
 namespace halfpixel {
@@ -53,15 +55,42 @@ float to_image(float share, int64_t input, int64_t start, int64_t placed, int64_
 
 }  // namespace
 
-BoxFinder::BoxFinder(std::shared_ptr<const RecipeFile> recipe, const ImageLayout& layout, const Tensors& outputs)
-    : recipe_(std::move(recipe)), layout_(layout) {
-  choose_outputs(outputs);
-  count_rows(outputs);
+BoxFinder::BoxFinder(std::shared_ptr<const RecipeFile> recipe, const ImageLayout& layout,
+                     std::vector<ValueInfo> declared, const Tensors& outputs)
+    : recipe_(std::move(recipe)), layout_(layout), declared_(std::move(declared)) {
+  const Tensors real = dequantized(outputs);
+  choose_outputs(real);
+  count_rows(real);
   if (recipe_->decoder.kind == BoxDecoder::Kind::kAnchors)
     anchors_ = make_anchors(recipe_->decoder.anchors, layout.size);
 }
 
 int64_t BoxFinder::score_values() const { return std::ssize(recipe_->labels) + (recipe_->decoder.background ? 1 : 0); }
+
+Tensors BoxFinder::dequantized(Tensors outputs) const {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const ValueInfo& info = declared_[i];
+    if (info.scale == 0) continue;
+    outputs[i] = outputs[i].cast(DType::kFloat32);
+    for (float& value : outputs[i].values<float>()) value = info.scale * (value - static_cast<float>(info.zero_point));
+  }
+  return outputs;
+}
+
+// Scores and classes have one shape, so only their places tell them apart. TensorFlow 1 exports boxes, classes, scores
+// and a count; TensorFlow 2 exports scores, boxes, a count and classes.
+void BoxFinder::choose_detection_outputs(const Tensors& outputs) {
+  const auto is_boxes = [&](size_t i) { return outputs.size() == 4 && outputs[i].shape().size() == 3; };
+  if (is_boxes(0) && outputs[3].size() == 1) {
+    std::tie(boxes_, classes_, scores_) = std::tuple(0, 1, 2);
+  } else if (is_boxes(1) && outputs[2].size() == 1) {
+    std::tie(scores_, boxes_, classes_) = std::tuple(0, 1, 3);
+  } else {
+    throw invalid("the outputs are not in an order that TensorFlow exports detections in: they are {}",
+                  describe(outputs))
+        .remedy("choose another recipe, or name the boxes, scores and classes under [decoder]");
+  }
+}
 
 void BoxFinder::choose_outputs(const Tensors& outputs) {
   const BoxDecoder& decoder = recipe_->decoder;
@@ -73,6 +102,9 @@ void BoxFinder::choose_outputs(const Tensors& outputs) {
   if (decoder.boxes && decoder.scores) {
     boxes_ = index_of(*decoder.boxes);
     scores_ = index_of(*decoder.scores);
+    if (decoder.classes) classes_ = index_of(*decoder.classes);
+  } else if (decoder.kind == BoxDecoder::Kind::kDetections) {
+    choose_detection_outputs(outputs);
   } else if (outputs.size() != 2 || decoder.box_values == score_values()) {
     throw invalid("shapes do not tell which outputs are the boxes and the scores: they are {}", describe(outputs))
         .remedy("choose another recipe, or name the boxes and scores under [decoder]");
@@ -85,6 +117,12 @@ void BoxFinder::choose_outputs(const Tensors& outputs) {
 int64_t BoxFinder::count_rows(const Tensors& outputs) const {
   const BoxDecoder& decoder = recipe_->decoder;
   const int64_t rows = rows_of(outputs[boxes_], decoder.box_values);
+  if (decoder.kind == BoxDecoder::Kind::kDetections) {
+    if (rows == rows_of(outputs[scores_], 1) && std::cmp_equal(rows, outputs[classes_].size())) return rows;
+    throw invalid("the decoder needs float boxes [N, {}], scores [N] and classes [N], but the outputs are {}",
+                  decoder.box_values, describe(outputs))
+        .remedy("choose another recipe, or name the boxes, scores and classes under [decoder]");
+  }
   if (rows == kUnknown || rows != rows_of(outputs[scores_], score_values())) {
     throw invalid("the decoder needs float boxes [N, {}] and scores [N, {}], but the outputs are {}",
                   decoder.box_values, score_values(), describe(outputs))
@@ -106,7 +144,7 @@ Box BoxFinder::decode(const float* row, int64_t index) const {
     values[i] = row[decoder.y_first ? i ^ 1U : i] * decoder.variance[i];
     if (decoder.in_pixels) values[i] /= static_cast<float>(i % 2 == 0 ? layout_.size.width : layout_.size.height);
   }
-  if (decoder.kind == BoxDecoder::Kind::kCorners) return {values[0], values[1], values[2], values[3]};
+  if (decoder.kind != BoxDecoder::Kind::kAnchors) return {values[0], values[1], values[2], values[3]};
   const Anchor& anchor = anchors_[index];
   const float x = anchor.x + values[0] * anchor.width;
   const float y = anchor.y + values[1] * anchor.height;
@@ -136,17 +174,42 @@ std::vector<Candidate> BoxFinder::candidates(const Tensors& outputs) const {
   return found;
 }
 
+std::vector<Candidate> BoxFinder::selected(const Tensors& outputs) const {
+  const int64_t rows = count_rows(outputs);
+  const Tensor boxes = as_float32(outputs[boxes_]);
+  std::vector<Candidate> found;
+  for (int32_t index = 0; index < rows; ++index) {
+    const auto score = static_cast<float>(read_real(outputs[scores_], index));
+    const Box box = decode(&boxes.values<float>()[index * recipe_->decoder.box_values], index);
+    if (!(score >= recipe_->min_score) || !is_finite(box) || !box.has_area()) continue;
+    // A quantised class number is whole only to within a step.
+    const double number = read_real(outputs[classes_], index);
+    const double whole = std::round(number);
+    if (!(std::abs(number - whole) <= declared_[classes_].scale && whole >= 0 && whole <= INT32_MAX)) {
+      throw invalid("output {} holds {}, which is not the number of a class", quote(declared_[classes_].name), number)
+          .remedy("name the boxes, scores and classes under the recipe's [decoder]");
+    }
+    found.push_back({box, score, static_cast<int32_t>(whole), index});
+  }
+  return found;
+}
+
+std::string BoxFinder::label(int32_t index) const {
+  return index < std::ssize(recipe_->labels) ? recipe_->labels[index] : std::to_string(index);
+}
+
 std::vector<Detection> BoxFinder::find(const Tensors& outputs, const Placement& at, const ImageSize& image) const {
   const auto x = [&](float share) { return to_image(share, layout_.size.width, at.left, at.size.width, image.width); };
   const auto y = [&](float share) {
     return to_image(share, layout_.size.height, at.top, at.size.height, image.height);
   };
-  std::vector<Candidate> found = candidates(outputs);
+  const Tensors real = dequantized(outputs);
+  const bool is_selected = recipe_->decoder.kind == BoxDecoder::Kind::kDetections;
+  std::vector<Candidate> found = is_selected ? selected(real) : candidates(real);
   std::vector<Detection> detections;
   for (const Candidate& kept : suppress(found, recipe_->suppression)) {
     const Box box = {x(kept.box.x0), y(kept.box.y0), x(kept.box.x1), y(kept.box.y1)};
-    if (box.has_area())
-      detections.push_back({{box.x0, box.y0, box.x1, box.y1}, kept.score, recipe_->labels[kept.label]});
+    if (box.has_area()) detections.push_back({{box.x0, box.y0, box.x1, box.y1}, kept.score, label(kept.label)});
   }
   return detections;
 }

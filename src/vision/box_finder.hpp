@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "vision/recipe.hpp"
@@ -12,8 +13,10 @@ namespace halfpixel {
 // A recipe, bound to one model's input and outputs.
 class BoxFinder {
  public:
-  // `outputs` are those of any run. Throws Error if they do not fit the recipe.
-  BoxFinder(std::shared_ptr<const RecipeFile> recipe, const ImageLayout& layout, const Tensors& outputs);
+  // `outputs` are those of any run, and `declared` the model's account of them. Throws Error if they do not fit the
+  // recipe.
+  BoxFinder(std::shared_ptr<const RecipeFile> recipe, const ImageLayout& layout, std::vector<ValueInfo> declared,
+            const Tensors& outputs);
 
   const RecipeFile& recipe() const { return *recipe_; }
   const ImageLayout& layout() const { return layout_; }
@@ -23,16 +26,22 @@ class BoxFinder {
 
  private:
   int64_t score_values() const;
+  Tensors dequantized(Tensors outputs) const;
   void choose_outputs(const Tensors& outputs);
+  void choose_detection_outputs(const Tensors& outputs);
   int64_t count_rows(const Tensors& outputs) const;
   // In shares of the input.
   Box decode(const float* row, int64_t index) const;
   std::vector<Candidate> candidates(const Tensors& outputs) const;
+  std::vector<Candidate> selected(const Tensors& outputs) const;
+  std::string label(int32_t index) const;
 
   std::shared_ptr<const RecipeFile> recipe_;
   ImageLayout layout_;
+  std::vector<ValueInfo> declared_;
   size_t boxes_ = 0;  // Which outputs they are.
   size_t scores_ = 1;
+  size_t classes_ = 2;
   std::vector<Anchor> anchors_;
 };
 

@@ -109,6 +109,17 @@ class PixelWriter {
   int64_t channel_step_;
 };
 
+// Whether an input's elements are the pixels themselves. A quantised image input nearly always spreads its 256 steps
+// over the 256 pixel values, whatever real numbers the model was trained on.
+bool takes_raw_bytes(const ImageLayout& layout, const Preprocessing& how) {
+  if (size_of(layout.type.dtype) != 1) return false;
+  const Normalization none;
+  const bool is_normalized = how.normalization.mean != none.mean || how.normalization.stddev != none.stddev;
+  const int32_t steps = (layout.type.dtype == DType::kInt8 ? INT8_MAX : UINT8_MAX) - layout.zero_point;
+  const bool reaches_white = layout.scale * static_cast<float>(steps + 1) >= 255;
+  return how.raw_bytes || (!is_normalized && !reaches_white);
+}
+
 }  // namespace
 
 ImageLayout image_layout(const ValueInfo& input, const ImageSize& open_size) {
@@ -135,7 +146,12 @@ ImageLayout image_layout(const ValueInfo& input, const ImageSize& open_size) {
     throw misfit("which leaves the image's size open").remedy("set width and height under [input]");
   if (height < 1 || width < 1) throw misfit("which has no room for an image");
   check_limits(shape);
-  return {{input.dtype, shape}, {width, height}, std::max(first, last), channels_first};
+  ImageLayout layout = {{input.dtype, shape}, {width, height}, std::max(first, last), channels_first};
+  if (input.scale != 0) {
+    layout.scale = input.scale;
+    layout.zero_point = input.zero_point;
+  }
+  return layout;
 }
 
 void check(const ImageView& image) {
@@ -168,7 +184,9 @@ Placement write_image(const ImageView& image, const ImageLayout& layout, const P
   check(image);
   const bool in_place = out.dtype() == DType::kFloat32;
   Tensor real = in_place ? out : Tensor::uninitialized(DType::kFloat32, out.shape());
-  const PixelWriter writer(layout, how.normalization, real.values<float>());
+  const bool raw = takes_raw_bytes(layout, how);
+  const PixelWriter writer(layout, raw ? Normalization{.bgr = how.normalization.bgr} : how.normalization,
+                           real.values<float>());
   const Placement at = place(image, layout.size, how.fit);
   if (at.size.width != layout.size.width || at.size.height != layout.size.height) {
     const int64_t count = layout.size.width * layout.size.height;
@@ -186,7 +204,10 @@ Placement write_image(const ImageView& image, const ImageLayout& layout, const P
   }
 
   if (is_integer(out.dtype())) {
-    for (float& value : real.values<float>()) value = std::nearbyint(value);
+    const float scale = raw ? 1 : layout.scale;
+    const int32_t black = out.dtype() == DType::kInt8 ? INT8_MIN : 0;
+    const auto zero_point = static_cast<float>(raw ? black : layout.zero_point);
+    for (float& value : real.values<float>()) value = std::nearbyint(value / scale) + zero_point;
   }
   if (!in_place) convert_elements(DType::kFloat32, real.data(), out.dtype(), out.data(), out.size());
   return at;

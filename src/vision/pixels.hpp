@@ -20,6 +20,8 @@ struct ImageLayout {
   ImageSize size;
   int64_t channels = 3;
   bool channels_first = false;
+  float scale = 1;  // An element is value / scale + zero_point.
+  int32_t zero_point = 0;
 };
 
 // `open_size` stands in for a width or height that the input leaves open.
@@ -32,6 +34,7 @@ struct Preprocessing {
   float border = 0;  // The pixel value around a letterboxed image.
   bool antialias = true;
   Normalization normalization;
+  bool raw_bytes = false;  // An 8-bit input takes the pixels as they are, whatever the mean and stddev.
 };
 
 // Where the image lies in the input, in whole pixels, so that the mapping can be undone exactly.

@@ -13,9 +13,9 @@ namespace {
 constexpr std::string_view kKeys[] = {
     "task", "labels",
     "input.width", "input.height", "input.fit", "input.border", "input.antialias", "input.color", "input.mean",
-    "input.std",
-    "decoder.kind", "decoder.boxes", "decoder.scores", "decoder.box_values", "decoder.order", "decoder.units",
-    "decoder.variance", "decoder.exponential", "decoder.background", "decoder.activation",
+    "input.std", "input.raw_bytes",
+    "decoder.kind", "decoder.boxes", "decoder.scores", "decoder.classes", "decoder.box_values", "decoder.order",
+    "decoder.units", "decoder.variance", "decoder.exponential", "decoder.background", "decoder.activation",
     "anchors.strides", "anchors.aspect_ratios", "anchors.min_scale", "anchors.max_scale", "anchors.offset",
     "anchors.interpolated_aspect_ratio", "anchors.reduce_lowest_layer", "anchors.fixed_size",
     "select.min_score", "select.max_overlap", "select.max_detections", "select.blend",
@@ -55,6 +55,7 @@ Preprocessing read_preprocessing(Settings& settings) {
   how.fit = settings.choice<Preprocessing::Fit>("input.fit", {{"stretch", kStretch}, {"letterbox", kLetterbox}});
   if (how.fit == kLetterbox) how.border = settings.number("input.border", kPixel).value_or(how.border);
   how.antialias = settings.flag("input.antialias").value_or(how.antialias);
+  how.raw_bytes = settings.flag("input.raw_bytes").value_or(false);
   how.normalization.bgr = settings.choice<bool>("input.color", {{"rgb", false}, {"bgr", true}});
   read_each(settings, "input.mean", kPixel, how.normalization.mean);
   read_each(settings, "input.std", kFactor, how.normalization.stddev);
@@ -95,7 +96,8 @@ BoxDecoder read_decoder(Settings& settings) {
   using enum BoxDecoder::Activation;
   BoxDecoder decoder;
   settings.require("decoder.kind");
-  decoder.kind = settings.choice<BoxDecoder::Kind>("decoder.kind", {{"corners", kCorners}, {"anchors", kAnchors}});
+  decoder.kind = settings.choice<BoxDecoder::Kind>(
+      "decoder.kind", {{"corners", kCorners}, {"anchors", kAnchors}, {"detections", kDetections}});
   decoder.boxes = settings.string("decoder.boxes");
   decoder.scores = settings.string("decoder.scores");
   if (decoder.boxes) settings.require("decoder.scores");
@@ -103,6 +105,12 @@ BoxDecoder read_decoder(Settings& settings) {
   decoder.box_values = static_cast<int64_t>(settings.number("decoder.box_values", {4, kLength.high, true}).value_or(4));
   decoder.y_first = settings.choice<bool>("decoder.order", {{"xy", false}, {"yx", true}});
   decoder.in_pixels = settings.choice<bool>("decoder.units", {{"shares", false}, {"pixels", true}});
+  if (decoder.kind == kDetections) {
+    decoder.classes = settings.string("decoder.classes");
+    if (decoder.boxes) settings.require("decoder.classes");
+    if (decoder.classes) settings.require("decoder.boxes");
+    return decoder;
+  }
   decoder.background = settings.flag("decoder.background").value_or(false);
   decoder.activation = settings.choice<BoxDecoder::Activation>(
       "decoder.activation", {{"none", kNone}, {"sigmoid", kSigmoid}, {"softmax", kSoftmax}});
@@ -122,14 +130,15 @@ RecipeFile parse_recipe(std::string_view toml, std::string name) {
   recipe.name = std::move(name);
   settings.require("task");
   settings.choice<bool>("task", {{"detect", true}});
-  settings.require("labels");
   recipe.labels = settings.strings("labels");
   recipe.open_size = {length(settings, "input.width", kUnknown), length(settings, "input.height", kUnknown)};
   recipe.preprocessing = read_preprocessing(settings);
   recipe.decoder = read_decoder(settings);
+  const bool is_selected = recipe.decoder.kind == BoxDecoder::Kind::kDetections;
+  if (!is_selected) settings.require("labels");
   recipe.min_score = settings.number("select.min_score", kShare).value_or(recipe.min_score);
   Suppression& rule = recipe.suppression;
-  rule.max_overlap = settings.number("select.max_overlap", kShare).value_or(rule.max_overlap);
+  rule.max_overlap = settings.number("select.max_overlap", kShare).value_or(is_selected ? 1 : rule.max_overlap);
   rule.max_kept = length(settings, "select.max_detections", 1000);
   rule.blend = settings.flag("select.blend").value_or(false);
   settings.expect_all_read();

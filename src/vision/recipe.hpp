@@ -13,17 +13,19 @@
 
 namespace halfpixel {
 
-// What two outputs mean: one has a row of numbers for each box, and the other a row of scores.
+// What the outputs mean: one has a row of numbers for each box, and another a row of scores.
 struct BoxDecoder {
   enum class Kind {
-    kCorners,  // x0, y0, x1, y1.
-    kAnchors,  // x, y, w, h: the centre is anchor.x + x * anchor.width, and the width w * anchor.width.
+    kCorners,     // x0, y0, x1, y1.
+    kAnchors,     // x, y, w, h: the centre is anchor.x + x * anchor.width, and the width w * anchor.width.
+    kDetections,  // As kCorners, but already selected: each box has one score, and a third output gives its class.
   };
   enum class Activation { kNone, kSigmoid, kSoftmax };
 
   Kind kind = Kind::kCorners;
   std::optional<std::string> boxes;  // The outputs' names, where their shapes do not tell them apart.
   std::optional<std::string> scores;
+  std::optional<std::string> classes;
   int64_t box_values = 4;  // In a row. The first four are the box.
   bool y_first = false;
   bool in_pixels = false;                        // Of the input, rather than in shares of it.

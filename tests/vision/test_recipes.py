@@ -53,6 +53,29 @@ def test_corners_are_thresholded_suppressed_by_label_and_clipped(command):
     assert detections(command(CORNERS + "[select]\nmin_score = 0.75", boxes=boxes, scores=scores)) == expected[:2]
 
 
+DETECTIONS = 'task = "detect"\nlabels = ["cat", "dog"]\n[decoder]\nkind = "detections"\n'
+SELECTED = {"boxes": [BOX, BOX, BOX, [0] * 4], "classes": [1, 1, 7, 0], "scores": [0.9, 0.8, 0.7, 0], "count": 3}
+
+
+@pytest.mark.parametrize(
+    ("order", "names"),
+    [
+        ("boxes classes scores count", ""),
+        ("scores boxes count classes", ""),
+        ("classes scores boxes", 'boxes = "boxes"\nscores = "scores"\nclasses = "classes"'),
+    ],
+)
+def test_detections_are_not_suppressed_again_and_may_lack_a_label(command, order, names):
+    found = detections(command(DETECTIONS + names, **{name: SELECTED[name] for name in order.split()}))
+    assert found == [near(label, score, [20, 20, 100, 60]) for label, score in [("dog", 0.9), ("dog", 0.8), ("7", 0.7)]]
+
+
+@pytest.mark.parametrize("order", ["boxes scores classes count", "classes scores boxes count", "boxes scores"])
+def test_detections_in_another_order_must_be_named(command, order):
+    outputs = {name: SELECTED[name] for name in order.split()}
+    assert "name the boxes, scores and classes" in refusal(*command(DETECTIONS, **outputs))
+
+
 def test_overlap_and_blending(command):
     outputs = {"boxes": [[0, 0, 0.5, 1], [0, 0, 0.8, 1]], "scores": [[0.9, 0], [0.6, 0]]}  # They overlap by 5/8.
     assert len(detections(command(CORNERS + "[select]\nmax_overlap = 0.63", **outputs))) == 2
