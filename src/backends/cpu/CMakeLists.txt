@@ -24,6 +24,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   halfpixel_kernels(Avx2 HWY_AVX2)
   halfpixel_kernels(Sse4 HWY_SSE4)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  # Turns off Highway's dispatch, for which it would ask for the crypto extension. A Raspberry Pi 4 has none.
+  add_compile_definitions(TOOLCHAIN_MISS_SYS_AUXV_H)
   halfpixel_kernels(Neon HWY_NEON)
 else()
   message(FATAL_ERROR "The CPU backend has kernels for x86-64 and aarch64, not ${CMAKE_SYSTEM_PROCESSOR}")
