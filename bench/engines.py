@@ -1,7 +1,8 @@
-"""Each engine behind one interface, at its best settings for float32."""
+"""Each engine behind one interface, at its best settings."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,17 @@ from typing import Any
 import onnx
 import onnxruntime
 import openvino
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
 
 import halfpixel
 
 Inputs = Mapping[str, NDArray[Any]]
+Outputs = Sequence[NDArray[Any]]
 # Feeds the inputs, runs, and gives the outputs in the model's order.
-Run = Callable[[], Sequence[NDArray[Any]]]
+Run = Callable[[], Outputs]
+# Loads a file and compiles it for the inputs, with this many threads.
+Opener = Callable[[Path, Inputs, int], Run]
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,9 @@ class Engine:
     name: str
     version: str
     formats: tuple[str, ...]
-    # Loads a file and compiles it for the inputs, with this many threads.
-    open: Callable[[Path, Inputs, int], Run]
+    open: Opener
+    # Other settings, which are faster on some quantised models.
+    for_integers: tuple[Opener, ...] = ()
 
 
 def open_halfpixel(path: Path, inputs: Inputs, threads: int) -> Run:
@@ -34,10 +39,12 @@ def open_halfpixel(path: Path, inputs: Inputs, threads: int) -> Run:
     return lambda: list(model.run(inputs).values())
 
 
-def open_onnxruntime(path: Path, inputs: Inputs, threads: int) -> Run:
+def open_onnxruntime(path: Path, inputs: Inputs, threads: int, keep_int8: bool = False) -> Run:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
+    if keep_int8:  # By default it turns int8 activations into uint8 on x86.
+        options.add_session_config_entry("session.qdqisint8allowed", "1")
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda: list(session.run(names, inputs))
@@ -53,20 +60,21 @@ def open_openvino(path: Path, inputs: Inputs, threads: int) -> Run:
         request.set_tensor(name, openvino.Tensor(array, shared_memory=True))
     outputs = [tensor.data for tensor in request.output_tensors]
 
-    def run() -> Sequence[NDArray[Any]]:
+    def run() -> Outputs:
         request.infer(share_outputs=True)
         return outputs
 
     return run
 
 
-def open_litert(path: Path, inputs: Inputs, threads: int) -> Run:
-    interpreter = Interpreter(model_path=str(path), num_threads=threads)
+def open_litert(path: Path, inputs: Inputs, threads: int, xnnpack: bool = True) -> Run:
+    resolver = OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    interpreter = Interpreter(model_path=str(path), num_threads=threads, experimental_op_resolver_type=resolver)
     interpreter.allocate_tensors()
     feeds = [(detail["index"], inputs[detail["name"]]) for detail in interpreter.get_input_details()]
     outputs = [detail["index"] for detail in interpreter.get_output_details()]
 
-    def run() -> Sequence[NDArray[Any]]:
+    def run() -> Outputs:
         for index, array in feeds:
             interpreter.set_tensor(index, array)
         interpreter.invoke()
@@ -92,8 +100,10 @@ def with_fixed_shapes(path: Path, inputs: Inputs, folder: Path) -> Path:
 
 
 HALFPIXEL = Engine("Halfpixel", halfpixel.__version__, ("onnx", "tflite"), open_halfpixel)
-ONNX_RUNTIME = Engine("ONNX Runtime", version("onnxruntime"), ("onnx",), open_onnxruntime)
+ONNX_RUNTIME = Engine(
+    "ONNX Runtime", version("onnxruntime"), ("onnx",), open_onnxruntime, (partial(open_onnxruntime, keep_int8=True),)
+)
 OPENVINO = Engine("OpenVINO", version("openvino"), ("onnx", "tflite"), open_openvino)
-LITERT = Engine("LiteRT", version("ai-edge-litert"), ("tflite",), open_litert)
+LITERT = Engine("LiteRT", version("ai-edge-litert"), ("tflite",), open_litert, (partial(open_litert, xnnpack=False),))
 RIVALS = (ONNX_RUNTIME, OPENVINO, LITERT)
 OWNERS = {"onnx": ONNX_RUNTIME, "tflite": LITERT}

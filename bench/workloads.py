@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from engines import Inputs
+import onnx
+from ai_edge_litert import schema_py_generated as schema
+from engines import HALFPIXEL, Inputs, Outputs
 
 import halfpixel
 
@@ -20,13 +22,26 @@ class Workload:
     path: Path
     format: str
     inputs: Inputs
+    stored_outputs: Outputs = ()
+
+    def is_quantized(self) -> bool:
+        if self.format == "onnx":
+            graph = onnx.load(self.path, load_external_data=False).graph
+            return any(mark in node.op_type for node in graph.node for mark in ("uantize", "QLinear", "Integer"))
+        subgraph = schema.Model.GetRootAs(self.path.read_bytes()).Subgraphs(0)
+        parameters = (subgraph.Tensors(index).Quantization() for index in range(subgraph.TensorsLength()))
+        return any(one is not None and one.ScaleLength() > 0 for one in parameters)
+
+    def exact_outputs(self) -> Outputs:
+        return self.stored_outputs or list(halfpixel.load(self.path, backend="reference").run(self.inputs).values())
 
 
 def from_case(folder: Path) -> Workload:
-    """A folder whose case.json names a model and its input arrays."""
+    """A folder whose case.json names a model, its input arrays and perhaps its outputs."""
     case = json.loads((folder / "case.json").read_bytes())
     inputs = {name: np.load(folder / file) for name, file in case["inputs"].items()}
-    return Workload(folder.name, folder / case["model"], case["format"], inputs)
+    outputs = [np.load(folder / file) for file in case.get("outputs", {}).values()]
+    return Workload(folder.name, folder / case["model"], case["format"], inputs, outputs)
 
 
 def from_model(path: Path) -> Workload:
@@ -38,17 +53,16 @@ def from_model(path: Path) -> Workload:
         shape = [
             size if isinstance(size, int) and size >= 0 else 224 if axis else 1 for axis, size in enumerate(value.shape)
         ]
-        inputs[value.name] = random.random(shape).astype(value.dtype)
+        is_bytes = value.dtype in (np.int8, np.uint8)
+        inputs[value.name] = (random.integers(256, size=shape) if is_bytes else random.random(shape)).astype(
+            value.dtype
+        )
     return Workload(path.stem, path, model.format, inputs)
 
 
-def is_float_model(workload: Workload) -> bool:
-    return workload.format in ("onnx", "tflite") and not any(mark in workload.name for mark in ("int8", "qdq"))
-
-
 def find_workloads(paths: list[Path]) -> list[Workload]:
-    """The given models and case folders; or else the corpus's float models; or else the demo's model."""
+    """The given models and case folders; or else the corpus's; or else the demo's model."""
     if paths:
         return [from_case(path) if path.is_dir() else from_model(path) for path in paths]
     corpus = [from_case(file.parent) for file in sorted(CORPUS.glob("*/case.json"))]
-    return [workload for workload in corpus if is_float_model(workload)] or [from_model(DEMO_MODEL)]
+    return [workload for workload in corpus if workload.format in HALFPIXEL.formats] or [from_model(DEMO_MODEL)]
