@@ -8,8 +8,11 @@ CONFIGURE := cmake --preset release --log-level=WARNING -DHALFPIXEL_WERROR=$(WER
 WITH_PYTHON := -DHALFPIXEL_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(PYTHON)"
 DEMO_MODEL := build/demo/face_detection_short_range.tflite
 DEMO_PHOTO := build/demo/astronaut.png
+# Runs the Arm tests on the emulated processor $(1), with $(2) per cent of their seeds.
+EMULATE = QEMU_CPU=$(1) HALFPIXEL_TEST_SEEDS_PERCENT=$(2) \
+	ctest --test-dir build/aarch64 --output-on-failure --no-tests=error --parallel $$(nproc)
 
-.PHONY: all demo demo-files test test-build test-all bench lint clean
+.PHONY: all demo demo-files test test-build test-aarch64 test-all bench lint clean
 .NOTPARALLEL:
 
 all:
@@ -30,11 +33,20 @@ test-build:
 	$(CONFIGURE) -DHALFPIXEL_TESTS=ON $(WITH_PYTHON)
 	cmake --build --preset release
 
-test: test-build demo-files
+# The Cortex-A76 has dot products and the Cortex-A53 has none.
+test-aarch64:
+	@scripts/install-packages build aarch64
+	cmake --preset aarch64 --log-level=WARNING -DHALFPIXEL_WERROR=$(WERROR) -DHALFPIXEL_TESTS=ON
+	cmake --build --preset aarch64 --target halfpixel_tests
+	$(call EMULATE,cortex-a76,25)
+
+test: test-build demo-files test-aarch64
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
 	PYTHONPATH=$(BUILD)/python $(PYTHON) -m pytest $(ARGS)
 
 test-all: test
+	$(call EMULATE,cortex-a76,100)
+	$(call EMULATE,cortex-a53,100)
 	cmake --preset sanitize --log-level=WARNING -DHALFPIXEL_CLI=OFF
 	cmake --build --preset sanitize
 	ctest --test-dir build/sanitize --output-on-failure --no-tests=error --parallel $$(nproc)
@@ -43,7 +55,7 @@ bench: demo-files
 	@scripts/install-packages build module
 	@scripts/install-requirements $(VENV) module bench
 	$(CONFIGURE) $(WITH_PYTHON)
-	cmake --build --preset release --target halfpixel_python
+	cmake --build --preset release --target halfpixel_bench
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/compare.py $(ARGS)
 
 # clang-tidy reads the build's commands and generated headers.

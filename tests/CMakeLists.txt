@@ -1,13 +1,26 @@
-find_package(GTest REQUIRED)
 include(GoogleTest)
 
+if(CMAKE_CROSSCOMPILING)
+  # The installed GoogleTest is the host's, so build it from source.
+  find_path(GTEST_SOURCE_DIR src/gtest-all.cc PATHS /usr/src/googletest/googletest REQUIRED)
+  add_library(gtest_main STATIC ${GTEST_SOURCE_DIR}/src/gtest-all.cc ${GTEST_SOURCE_DIR}/src/gtest_main.cc)
+  target_include_directories(gtest_main SYSTEM PUBLIC ${GTEST_SOURCE_DIR}/include PRIVATE ${GTEST_SOURCE_DIR})
+  target_compile_options(gtest_main PRIVATE -O0 -w)
+  add_library(GTest::gtest_main ALIAS gtest_main)
+  # Only what differs from one processor to another, which spares building the importers.
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS arith/*.cpp backends/*.cpp ops/*.cpp support/*.cpp)
+  set(folders halfpixel_cpu halfpixel_reference halfpixel_passes)
+else()
+  find_package(GTest REQUIRED)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  get_property(folders GLOBAL PROPERTY HALFPIXEL_FOLDERS)
+endif()
+
 # The tests link the folders' own libraries, so that they reach what the shared library hides.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(halfpixel_tests ${sources})
-get_property(folders GLOBAL PROPERTY HALFPIXEL_FOLDERS)
 target_link_libraries(halfpixel_tests PRIVATE ${folders} GTest::gtest_main)
 target_include_directories(halfpixel_tests PRIVATE .)
 target_compile_options(halfpixel_tests PRIVATE -O0)
-gtest_discover_tests(halfpixel_tests DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(halfpixel_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 set_source_files_properties(runtime/allocation_test.cpp PROPERTIES
   COMPILE_DEFINITIONS HALFPIXEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

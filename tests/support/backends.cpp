@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 
 #include "backends/cpu/cpu.hpp"
@@ -34,6 +35,12 @@ std::string describe_steps(const Executable& executable) {
   std::string lines;
   for (const StepProfile& step : executable.steps()) lines += text("{} {} on {}\n", step.op, step.shape, step.kernel);
   return lines;
+}
+
+// An emulator is too slow for them all, so the environment may name a percentage.
+int seeds_to_run(int seeds) {
+  const char* percent = std::getenv("HALFPIXEL_TEST_SEEDS_PERCENT");
+  return percent == nullptr ? seeds : static_cast<int>(ceil_div(seeds * std::stoll(percent), 100));
 }
 
 }  // namespace
@@ -82,7 +89,7 @@ std::string mismatch(const std::vector<Tensor>& actual, const std::vector<Tensor
 void expect_cpu_matches_reference(const Property& property,
                                   const std::function<std::vector<ValueId>(RandomGraph&)>& make) {
   bool used_kernel = false;
-  for (int seed = 0; seed < property.seeds; ++seed) {
+  for (int seed = 0; seed < seeds_to_run(property.seeds); ++seed) {
     RandomGraph random(seed);
     std::vector<ValueId> outputs = make(random);
     const std::vector<Tensor> inputs = random.inputs;
