@@ -10,5 +10,8 @@ inline constexpr int64_t kMaxExtent = INT32_MAX;
 inline constexpr int64_t kMaxElements = INT32_MAX;
 // The working memory of one compiled model.
 inline constexpr int64_t kMaxArenaBytes = int64_t{16} << 30;
+// What a model's constants may come to when they are computed ahead: this, and so much for each byte that it stores.
+inline constexpr int64_t kFoldedBytes = int64_t{1} << 30;
+inline constexpr int64_t kFoldedBytesPerStoredByte = 32;
 
 }  // namespace halfpixel

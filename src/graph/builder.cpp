@@ -3,20 +3,13 @@
 #include <algorithm>
 
 #include "core/elements.hpp"
+#include "core/error.hpp"
 #include "ops/generate.hpp"
+#include "ops/quantize.hpp"
 #include "ops/reshape.hpp"
 
 namespace halfpixel {
 namespace {
-
-std::vector<Tensor> fold(const Op& op, const Operands& in, const std::vector<TensorType>& types) {
-  if (op.is<Reshape, Squeeze, Unsqueeze, Flatten>()) return {in[0].reshaped(types[0].shape)};
-  std::vector<Tensor> results;
-  results.reserve(types.size());
-  for (const TensorType& type : types) results.push_back(Tensor::uninitialized(type.dtype, type.shape));
-  op.evaluate(in, results);
-  return results;
-}
 
 // Which values the outputs depend on.
 std::vector<bool> needed_values(const Graph& graph) {
@@ -38,9 +31,12 @@ std::vector<bool> needed_values(const Graph& graph) {
 
 }  // namespace
 
-void Builder::reserve(const Graph& like) {
-  graph_.values.reserve(like.values.size());
-  graph_.nodes.reserve(like.nodes.size());
+void Builder::continue_from(const Graph& source) {
+  graph_.values.reserve(source.values.size());
+  graph_.nodes.reserve(source.nodes.size());
+  graph_.keeps_dequantize = source.keeps_dequantize;
+  graph_.folding_allowance = source.folding_allowance;
+  is_rewrite_ = true;
 }
 
 ValueId Builder::add_value(Value value) {
@@ -53,11 +49,36 @@ ValueId Builder::input(const TensorType& type) {
   return graph_.inputs.emplace_back(add_value({type, {}}));
 }
 
-ValueId Builder::constant(Tensor tensor) { return add_value({type_of(tensor), std::move(tensor)}); }
+ValueId Builder::constant(Tensor tensor) {
+  if (!is_rewrite_) graph_.folding_allowance += kFoldedBytesPerStoredByte * static_cast<int64_t>(tensor.byte_size());
+  return add_value({type_of(tensor), std::move(tensor)});
+}
 
 ValueId Builder::ints(const Shape& values) { return constant(list_tensor(values)); }
 
 ValueId Builder::scalar(DType dtype, double value) { return constant(scalar_tensor(dtype, value)); }
+
+bool Builder::folds(const Op& op, const std::vector<ValueId>& inputs) const {
+  if (graph_.keeps_dequantize && op.is<Dequantize>()) return false;
+  return std::ranges::all_of(inputs, [&](ValueId id) { return id == kAbsent || graph_.constant(id) != nullptr; });
+}
+
+std::vector<Tensor> Builder::fold(const Op& op, const Operands& in, const std::vector<TensorType>& types) {
+  if (op.is<Reshape, Squeeze, Unsqueeze, Flatten>()) return {in[0].reshaped(types[0].shape)};
+  std::vector<Tensor> results;
+  results.reserve(types.size());
+  for (const TensorType& type : types) {
+    graph_.folding_allowance -= static_cast<int64_t>(type.byte_size());
+    if (graph_.folding_allowance < 0) {
+      throw over_limit("its result, {} {}, takes the constants that the model computes past {} GiB", type.dtype,
+                       type.shape, kFoldedBytes >> 30)
+          .remedy("check its sizes, or store so large a tensor in the model");
+    }
+    results.push_back(Tensor::uninitialized(type.dtype, type.shape));
+  }
+  op.evaluate(in, results);
+  return results;
+}
 
 std::vector<ValueId> Builder::add_node(const Op& op, std::vector<ValueId> inputs) {
   while (!inputs.empty() && inputs.back() == kAbsent) inputs.pop_back();
@@ -68,8 +89,8 @@ std::vector<ValueId> Builder::add_node(const Op& op, std::vector<ValueId> inputs
   if (op.is<ShapeOf>() && graph_.specialized) return {ints(in->shape(0))};
   std::vector<ValueId> outputs;
   outputs.reserve(types.size());
-  if (std::ranges::all_of(inputs, [&](ValueId id) { return id == kAbsent || graph_.constant(id) != nullptr; })) {
-    for (Tensor& result : fold(op, in, types)) outputs.push_back(constant(std::move(result)));
+  if (folds(op, inputs)) {
+    for (Tensor& result : fold(op, in, types)) outputs.push_back(add_value({type_of(result), std::move(result)}));
     return outputs;
   }
   for (const TensorType& type : types) {

@@ -15,8 +15,10 @@ class Builder {
   // In a specialised graph the shapes are final, so ShapeOf folds too.
   explicit Builder(bool specialized = false) { graph_.specialized = specialized; }
 
-  // Makes room for a graph as large as this one.
-  void reserve(const Graph& like);
+  // For a rewrite of `source`: makes room for as large a graph, and folds on the same terms.
+  void continue_from(const Graph& source);
+  // See Graph::keeps_dequantize.
+  void keep_dequantize() { graph_.keeps_dequantize = true; }
 
   ValueId input(const TensorType& type);
   ValueId constant(Tensor tensor);
@@ -43,9 +45,12 @@ class Builder {
 
  private:
   ValueId add_value(Value value);
+  bool folds(const Op& op, const std::vector<ValueId>& inputs) const;
+  std::vector<Tensor> fold(const Op& op, const Operands& in, const std::vector<TensorType>& types);
 
   Graph graph_;
   std::string name_;
+  bool is_rewrite_ = false;  // Then its constants have been counted already.
 };
 
 }  // namespace halfpixel

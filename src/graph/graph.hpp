@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/limits.hpp"
 #include "ops/op.hpp"
 
 namespace halfpixel {
@@ -36,6 +37,10 @@ struct Graph {
   // The shapes are final. Until then even a known dimension may change, since some formats let callers resize an
   // input, and no rewrite may depend on one.
   bool specialized = false;
+  // A Dequantize of constants is still a node, so that fuse_quantized finds the weights as integers.
+  bool keeps_dequantize = false;
+  // What is left of the limit on folded constants, in bytes. It passes from a graph to its rewrites.
+  int64_t folding_allowance = kFoldedBytes;
 
   const TensorType& type(ValueId id) const { return values[id].type; }
   const Shape& shape(ValueId id) const { return values[id].type.shape; }

@@ -6,7 +6,7 @@ namespace halfpixel {
 
 Rewriter::Rewriter(const Graph& source, bool specialized)
     : source_(source), builder_(specialized), new_ids_(source.values.size(), kAbsent) {
-  builder_.reserve(source);
+  builder_.continue_from(source);
 }
 
 Rewriter::Rewriter(const Graph& source) : Rewriter(source, source.specialized) {

@@ -171,3 +171,10 @@ def test_what_is_legal_but_lacking_says_why(load):
     ]:
         with pytest.raises(halfpixel.UnsupportedError, match=message):
             load(model)
+
+
+def test_a_small_file_cannot_unfold_to_gigabytes(load):
+    nodes = [node("ConstantOfShape", ["sizes"], ["zeros"], "fill"), node("Add", ["x", "zeros"], ["y"])]
+    model = make_model(nodes, [declare("x", [1])], constants={"sizes": ints(40000, 40000)})
+    with pytest.raises(halfpixel.Error, match=r'node "fill" .*float32 \[40000, 40000\].* past 1 GiB'):
+        load(model)
