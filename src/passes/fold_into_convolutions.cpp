@@ -6,11 +6,15 @@
 
 #include "core/elements.hpp"
 #include "core/limits.hpp"
+#include "graph/compose.hpp"
 #include "graph/rewriter.hpp"
+#include "ops/axes.hpp"
 #include "ops/binary.hpp"
 #include "ops/conv.hpp"
+#include "ops/integer_products.hpp"
 #include "ops/pad.hpp"
 #include "ops/pool.hpp"
+#include "ops/rearrange.hpp"
 #include "passes/passes.hpp"
 
 namespace halfpixel {
@@ -25,15 +29,28 @@ struct Folding {
   std::vector<double> shift;
 };
 
-// The window that also does the work of the Pad before the node, if that only adds zeros around the image.
-std::optional<Window> absorb_pad(const Graph& graph, const Node& node, Window window) {
+// What makes a node's image. A channels-first input is transposed only where a window first needs it, after any Pad.
+struct Source {
+  const Node* node;
+  Shape permutation;
+};
+
+Source source_of(const Graph& graph, const Node& node) {
   const Node* before = graph.producer(node.inputs[0]);
+  const auto* reordering = before != nullptr ? before->op.as<Transpose>() : nullptr;
+  if (reordering == nullptr) return {before, all_axes(graph.shape(node.inputs[0]).size())};
+  return {graph.producer(before->inputs[0]), reordering->permutation};
+}
+
+// The window that also does the work of the Pad before the node, if that only adds `zero` around the image.
+std::optional<Window> absorb_pad(const Graph& graph, const Node& node, Window window, double zero = 0) {
+  const auto [before, permutation] = source_of(graph, node);
   const auto* pad = before != nullptr ? before->op.as<Pad>() : nullptr;
   if (pad == nullptr || pad->mode != Pad::Mode::kConstant) return std::nullopt;
   if (window.padding != Window::Padding::kExplicit || window.rounding != Window::Rounding::kFloor) return std::nullopt;
   const GraphOperands in(graph, before->inputs);
   if (!in->known(1) || !in->known(2) || !in->known(3)) return std::nullopt;
-  if (in->has(2) && read_real(*graph.constant(before->inputs[2]), 0) != 0) return std::nullopt;
+  if ((in->has(2) ? read_real(*graph.constant(before->inputs[2]), 0) : 0) != zero) return std::nullopt;
   const auto widen = [](Shape& pads, const Shape& amounts) {
     Shape sums = spatial(amounts);
     for (size_t axis = 0; axis < pads.size(); ++axis) sums[axis] += pads[axis];
@@ -42,13 +59,21 @@ std::optional<Window> absorb_pad(const Graph& graph, const Node& node, Window wi
            std::ranges::max(sums) <= kMaxExtent;
   };
   const Pad::Amounts amounts = Pad::amounts(in);
-  if (!widen(window.pads_begin, amounts.begin) || !widen(window.pads_end, amounts.end)) return std::nullopt;
+  if (!widen(window.pads_begin, permute(amounts.begin, permutation))) return std::nullopt;
+  if (!widen(window.pads_end, permute(amounts.end, permutation))) return std::nullopt;
   return window;
 }
 
 std::optional<Op> absorb_pad(const Graph& graph, const Node& node) {
   if (const auto* conv = node.op.as<Conv>()) {
     if (const auto window = absorb_pad(graph, node, conv->window)) return Conv{*window, conv->groups};
+  }
+  if (const auto* integer = node.op.as<IntegerConv>()) {
+    const ValueId zero = node.input(kInputZeroOperand);
+    if (zero != kAbsent && graph.constant(zero) == nullptr) return std::nullopt;
+    const auto window =
+        absorb_pad(graph, node, integer->conv.window, zero == kAbsent ? 0 : read_real(*graph.constant(zero), 0));
+    if (window) return IntegerConv{{*window, integer->conv.groups}, integer->rescale};
   }
   // Zeros can win a maximum, which a window's own padding cannot, so only an average qualifies.
   const auto* pool = node.op.as<Pool>();
@@ -126,7 +151,11 @@ Tensor shifted_bias(const Tensor* bias, const Folding& folding) {
 
 void apply(const Graph& graph, const Node& node, const Folding& folding, Rewriter& rewriter) {
   std::vector<ValueId> inputs = rewriter[node.inputs];
-  if (folding.padded_op) inputs[0] = rewriter[graph.producer(node.inputs[0])->inputs[0]];
+  if (folding.padded_op) {
+    const Source source = source_of(graph, node);
+    rewriter.builder().set_name(source.node->name);
+    inputs[0] = transpose(rewriter.builder(), rewriter[source.node->inputs[0]], source.permutation);
+  }
   if (!folding.followers.empty()) {
     inputs.resize(std::max<size_t>(inputs.size(), 3));
     inputs[1] = rewriter.builder().constant(scaled_weights(*graph.constant(node.inputs[1]), folding.scale));

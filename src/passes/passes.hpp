@@ -15,6 +15,10 @@ Graph specialize(const Graph& graph, std::span<const Operand> inputs);
 // Moves transposes towards the outputs, through every operator that has no layout, so that they meet and cancel.
 Graph sink_transposes(Graph graph);
 
+// Turns float operators between Dequantize and Quantize into integer ones, which may move a result that is within
+// rounding of a tie. It then folds the Dequantize nodes of constants that are left.
+Graph fuse_quantized(Graph graph);
+
 // Recognises Swish, HardSwish and Gelu where a file spells them out.
 Graph recognize_activations(Graph graph);
 
@@ -24,7 +28,7 @@ Graph fold_into_convolutions(Graph graph);
 // All but specialize. It runs once when a model is loaded, so that its plans share the folded weights, and again for
 // each plan, when known shapes allow more.
 inline Graph simplify(Graph graph) {
-  return fold_into_convolutions(recognize_activations(sink_transposes(std::move(graph))));
+  return fold_into_convolutions(recognize_activations(fuse_quantized(sink_transposes(std::move(graph)))));
 }
 
 }  // namespace halfpixel

@@ -8,7 +8,10 @@
 #include "ops/concat.hpp"
 #include "ops/gather.hpp"
 #include "ops/generate.hpp"
+#include "ops/lookup.hpp"
 #include "ops/pad.hpp"
+#include "ops/quantize.hpp"
+#include "ops/quantized_binary.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/reduce.hpp"
 #include "ops/reshape.hpp"
@@ -100,7 +103,7 @@ class Sinker {
 
   bool sink(const Node& node) {
     const Op& op = node.op;
-    if (op.is<Binary, Select, Concat>()) return sink_through_many(node);
+    if (op.is<Binary, QuantizedBinary, Select, Concat>()) return sink_through_many(node);
     if (node.inputs.empty()) return false;
     const Shape layout = layout_of(node.inputs[0]);
     if (const auto* reordering = op.as<Transpose>()) {
@@ -108,7 +111,9 @@ class Sinker {
       return true;
     }
     if (is_identity(layout)) return false;
-    if (op.is<Unary, Cast>()) return emit(node, op, layout);
+    if (op.is<Unary, Cast, Lookup>()) return emit(node, op, layout);
+    if (const auto* quantize = op.as<Quantize>()) return emit_conversion(node, *quantize, layout);
+    if (const auto* dequantize = op.as<Dequantize>()) return emit_conversion(node, *dequantize, layout);
     if (op.is<Reshape>()) return sink_through_reshape(node, layout);
     if (op.is<ShapeOf>()) {
       const ValueId dims = builder_.add(op, {rewriter_[node.inputs[0]]});
@@ -138,6 +143,14 @@ class Sinker {
   bool emit_on_axis(const Node& node, T op, const Shape& layout, const Shape& result_layout) {
     op.axis = layout[normalize_axis(op.axis, layout.size())];
     return emit(node, op, result_layout);
+  }
+
+  // The axis means nothing, and may be out of range, unless a parameter is a list.
+  template <class T>
+  bool emit_conversion(const Node& node, const T& op, const Shape& layout) {
+    const auto is_list = [&](ValueId id) { return id != kAbsent && source_.shape(id).element_count() != 1; };
+    if (!is_list(node.input(1)) && !is_list(node.input(2))) return emit(node, op, layout);
+    return emit_on_axis(node, op, layout, layout);
   }
 
   // Operators that name the axes on which they work.

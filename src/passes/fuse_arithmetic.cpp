@@ -1,0 +1,244 @@
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "core/elements.hpp"
+#include "graph/compose.hpp"
+#include "graph/rewriter.hpp"
+#include "ops/axes.hpp"
+#include "ops/integer_products.hpp"
+#include "ops/quantize.hpp"
+#include "ops/quantized_binary.hpp"
+#include "ops/unary.hpp"
+#include "passes/quantized.hpp"
+
+namespace halfpixel {
+namespace {
+
+// Element i of a list, or its only element. An absent one is 0.
+double entry(const Tensor* list, int64_t i) {
+  return list == nullptr ? 0 : read_real(*list, list->size() == 1 ? 0 : i);
+}
+
+// The most that |q - zero_point| can be.
+double reach(DType dtype, double zero_point) {
+  return std::max(zero_point - bounds_of(dtype).low, bounds_of(dtype).high - zero_point);
+}
+
+// Clamps, if there are any, and then a Quantize to 8 bits.
+struct Ending {
+  Quantization output;
+  Bounds bounds;
+  std::vector<const Node*> nodes;
+};
+
+// A convolution or a matrix product of 8-bit operands.
+struct Product {
+  const Node* x;  // The Dequantize of each.
+  const Node* w;
+  float input_scale;
+  std::vector<float> weight_scales;
+  int64_t channels;
+  double largest_sum;
+
+  // What 1 in the sum stands for.
+  float unit(int64_t channel) const { return input_scale * weight_scales[weight_scales.size() == 1 ? 0 : channel]; }
+};
+
+class Fuser {
+ public:
+  explicit Fuser(const Graph& graph)
+      : graph_(graph),
+        uses_(graph),
+        rewriter_(graph),
+        builder_(rewriter_.builder()),
+        is_absorbed_(graph.values.size()) {}
+
+  Graph run() && {
+    for (const Node& node : graph_.nodes) {
+      if (is_absorbed_[node.outputs[0]]) continue;
+      builder_.set_name(node.name);
+      if (!fuse_product(node) && !fuse_binary(node)) rewriter_.copy(node);
+    }
+    return std::move(rewriter_).finish();
+  }
+
+ private:
+  std::optional<Quantization> quantization_of(ValueId id) const {
+    const Node* conversion = dequantize_of(graph_, id);
+    if (conversion == nullptr || !is_8_bit(graph_.dtype(conversion->inputs[0]))) return std::nullopt;
+    return per_tensor(graph_, *conversion);
+  }
+
+  // Quantize keeps the order of its inputs, so a clamp before it is a clamp after it.
+  std::optional<Ending> find_ending(ValueId y) const {
+    std::vector<const Node*> nodes;
+    double low = -HUGE_VAL;
+    double high = HUGE_VAL;
+    while (const Node* next = uses_.only_reader(y)) {
+      nodes.push_back(next);
+      if (const auto* quantize = next->op.as<Quantize>()) {
+        const std::optional<Quantization> output = per_tensor(graph_, *next);
+        if (!output || !is_8_bit(output->dtype) || quantize->tie != Quantize::Tie::kEven) break;
+        const auto quantized = [&](double bound) {
+          return quantize->apply(static_cast<float>(bound), output->scale, output->zero_point,
+                                 bounds_of(output->dtype));
+        };
+        return Ending{*output, {quantized(low), quantized(high)}, nodes};
+      }
+      const auto* clamp = next->op.as<Unary>();
+      if (clamp == nullptr || clamp->kind != Unary::Kind::kClamp) break;
+      low = clamp->apply(low);
+      high = clamp->apply(high);
+      y = next->outputs[0];
+    }
+    return std::nullopt;
+  }
+
+  // The new value stands for the last of the nodes.
+  void absorb(const std::vector<const Node*>& nodes, ValueId result) {
+    for (const Node* node : nodes) is_absorbed_[node->outputs[0]] = true;
+    rewriter_.bind(nodes.back()->outputs[0], result);
+  }
+
+  bool fuse_binary(const Node& node) {
+    using enum Binary::Kind;
+    const auto* op = node.op.as<Binary>();
+    if (op == nullptr || (op->kind != kAdd && op->kind != kSub && op->kind != kMul)) return false;
+    const std::optional<Quantization> a = quantization_of(node.inputs[0]);
+    const std::optional<Quantization> b = quantization_of(node.inputs[1]);
+    const std::optional<Ending> ending = a && b ? find_ending(node.outputs[0]) : std::nullopt;
+    if (!a || !b || !ending) return false;
+    const QuantizedBinary fused{op->kind, QuantizedBinary::Arithmetic::kFloat, *a, *b, ending->output, ending->bounds};
+    const auto integers = [&](size_t i) { return rewriter_[graph_.producer(node.inputs[i])->inputs[0]]; };
+    absorb(ending->nodes, builder_.add(fused, {integers(0), integers(1)}));
+    return true;
+  }
+
+  // Nothing if a scale varies within a sum, or if a sum could pass 32 bits.
+  std::optional<Product> find_product(const Node& node) const {
+    if (!node.op.is<Conv, ConvTranspose, MatMul>()) return std::nullopt;
+    const std::optional<Quantization> x = quantization_of(node.inputs[0]);
+    const Node* w = dequantize_of(graph_, node.inputs[1]);
+    if (!x || w == nullptr || !is_8_bit(graph_.dtype(w->inputs[0]))) return std::nullopt;
+
+    const Shape& shape = graph_.shape(node.inputs[1]);
+    const auto* matmul = node.op.as<MatMul>();
+    const size_t axis = matmul == nullptr ? 0 : shape.size() - (matmul->transpose_b ? 2 : 1);
+    const int64_t depth =
+        matmul == nullptr ? product(shape, 1, shape.size()) : shape[shape.size() - (matmul->transpose_b ? 1 : 2)];
+    if (depth <= 0 || shape[axis] <= 0) return std::nullopt;
+    if (!per_tensor(graph_, *w) && normalize_axis(w->op.as<Dequantize>()->axis, shape.size()) != axis) {
+      return std::nullopt;
+    }
+    const std::span<const float> scales = graph_.constant(w->inputs[1])->values<float>();
+    Product found{graph_.producer(node.inputs[0]), w, x->scale, {scales.begin(), scales.end()}, shape[axis], 0};
+    const Tensor* zero_points = graph_.constant(w->input(2));
+    for (int64_t c = 0; c < static_cast<int64_t>(std::max(scales.size(), zero_points ? zero_points->size() : 0)); ++c) {
+      if (!std::isnormal(found.unit(c))) return std::nullopt;
+      const double term = reach(x->dtype, x->zero_point) * reach(graph_.dtype(w->inputs[0]), entry(zero_points, c));
+      found.largest_sum = std::max(found.largest_sum, static_cast<double>(depth) * term);
+    }
+    return found.largest_sum <= INT32_MAX ? std::optional(found) : std::nullopt;
+  }
+
+  // Adds a constant with one value a channel to the bias, if each is a whole number of the sum's units as nearly as
+  // float32 can tell. To round any other would change the answer.
+  bool add_to_bias(ValueId id, const Product& found, std::vector<int32_t>& bias) const {
+    constexpr double kRoundingError = 3e-7;
+    const Node* conversion = dequantize_of(graph_, id);
+    const Tensor* values = graph_.constant(conversion != nullptr ? conversion->inputs[0] : id);
+    if (values == nullptr) return false;
+    if (values->size() != 1 && (values->shape().back() != found.channels || std::ssize(*values) != found.channels)) {
+      return false;
+    }
+    std::vector<int32_t> total = bias;
+    total.resize(found.channels);
+    for (int64_t c = 0; c < found.channels; ++c) {
+      double real = entry(values, c);
+      if (conversion != nullptr) {
+        real =
+            (real - entry(graph_.constant(conversion->input(2)), c)) * entry(graph_.constant(conversion->input(1)), c);
+      }
+      const double units = real / found.unit(c);
+      const double sum = total[c] + std::round(units);
+      const bool is_whole = std::abs(units - std::round(units)) <= kRoundingError * std::abs(units);
+      if (!is_whole || std::abs(sum) + found.largest_sum > INT32_MAX) return false;
+      total[c] = static_cast<int32_t>(sum);
+    }
+    bias = std::move(total);
+    return true;
+  }
+
+  bool absorbs_as_bias(const Node& next, ValueId y, const Product& found, std::vector<int32_t>& bias) const {
+    const auto* op = next.op.as<Binary>();
+    if (op == nullptr || op->kind != Binary::Kind::kAdd) return false;
+    const ValueId other = next.inputs[next.inputs[0] == y ? 1 : 0];
+    return graph_.shape(other).size() <= graph_.shape(y).size() && add_to_bias(other, found, bias);
+  }
+
+  ValueId add_product(const Node& node, const Product& found, const std::vector<int32_t>& bias,
+                      const std::optional<Rescale>& rescale) {
+    std::vector<ValueId> inputs =
+        rewriter_[{found.x->inputs[0], found.w->inputs[0], kAbsent, found.x->input(2), found.w->input(2)}];
+    if (!bias.empty()) inputs[kBiasOperand] = builder_.constant(Tensor::from({found.channels}, bias));
+    if (const auto* conv = node.op.as<Conv>()) return builder_.add(IntegerConv{*conv, rescale}, inputs);
+    if (const auto* matmul = node.op.as<MatMul>()) return builder_.add(IntegerMatMul{*matmul, rescale}, inputs);
+    inputs.push_back(rewriter_[node.input(3)]);
+    return builder_.add(IntegerConvTranspose{*node.op.as<ConvTranspose>(), rescale}, inputs);
+  }
+
+  static std::optional<Rescale> rescale_for(const Product& found, const Ending& ending) {
+    for (int64_t c = 0; c < std::ssize(found.weight_scales); ++c) {
+      if (found.unit(c) / ending.output.scale >= 0x1p30F) return std::nullopt;  // More than a Rescale holds.
+    }
+    return Rescale{Rescale::Rounding::kFloatEven,
+                   Rescale::Float32::kEverything,
+                   found.input_scale,
+                   found.weight_scales,
+                   ending.output,
+                   ending.bounds};
+  }
+
+  // The sums are integers whatever follows. Unless that is an Ending, they go on as floats: to quantise them any
+  // sooner than the model does would round twice.
+  bool fuse_product(const Node& node) {
+    const std::optional<Product> found = find_product(node);
+    if (!found) return false;
+    std::vector<int32_t> bias;
+    const bool has_float_bias = node.input(2) != kAbsent && !add_to_bias(node.input(2), *found, bias);
+    std::vector<const Node*> nodes = {&node};
+    ValueId y = node.outputs[0];
+    for (const Node* next = uses_.only_reader(y); next != nullptr && absorbs_as_bias(*next, y, *found, bias);
+         next = uses_.only_reader(y)) {
+      y = nodes.emplace_back(next)->outputs[0];
+    }
+
+    const std::optional<Ending> ending = has_float_bias ? std::nullopt : find_ending(y);
+    const std::optional<Rescale> rescale = ending ? rescale_for(*found, *ending) : std::nullopt;
+    ValueId result = add_product(node, *found, bias, rescale);
+    if (ending && rescale) {
+      nodes.insert(nodes.end(), ending->nodes.begin(), ending->nodes.end());
+    } else {
+      std::vector<float> units = found->weight_scales;
+      for (float& unit : units) unit *= found->input_scale;
+      const ValueId scale = builder_.constant(Tensor::from({std::ssize(units)}, units));
+      result = binary(builder_, Binary::Kind::kMul, cast(builder_, result, DType::kFloat32), scale);
+      if (has_float_bias) result = binary(builder_, Binary::Kind::kAdd, result, rewriter_[node.input(2)]);
+    }
+    absorb(nodes, result);
+    return true;
+  }
+
+  const Graph& graph_;
+  Uses uses_;
+  Rewriter rewriter_;
+  Builder& builder_;
+  std::vector<bool> is_absorbed_;  // By a node's first output.
+};
+
+}  // namespace
+
+Graph fuse_arithmetic(const Graph& graph) { return Fuser(graph).run(); }
+
+}  // namespace halfpixel

@@ -1,0 +1,43 @@
+#include "passes/quantized.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/elements.hpp"
+#include "graph/rewriter.hpp"
+#include "ops/quantize.hpp"
+#include "passes/passes.hpp"
+
+namespace halfpixel {
+
+bool has_constant_parameters(const Graph& graph, const Node& conversion) {
+  return graph.constant(conversion.input(1)) != nullptr &&
+         (conversion.input(2) == kAbsent || graph.constant(conversion.input(2)) != nullptr);
+}
+
+std::optional<Quantization> per_tensor(const Graph& graph, const Node& conversion) {
+  if (!has_constant_parameters(graph, conversion)) return std::nullopt;
+  const Tensor& scale = *graph.constant(conversion.input(1));
+  const Tensor* zero_point = graph.constant(conversion.input(2));
+  if (scale.size() != 1 || (zero_point != nullptr && zero_point->size() != 1)) return std::nullopt;
+  return Quantization{graph.dtype(conversion.op.is<Quantize>() ? conversion.outputs[0] : conversion.inputs[0]),
+                      scale.values<float>()[0],
+                      zero_point != nullptr ? static_cast<int32_t>(read_integer(*zero_point, 0)) : 0};
+}
+
+const Node* dequantize_of(const Graph& graph, ValueId id) {
+  const Node* node = id == kAbsent ? nullptr : graph.producer(id);
+  return node != nullptr && node->op.is<Dequantize>() && has_constant_parameters(graph, *node) ? node : nullptr;
+}
+
+Graph fuse_quantized(Graph graph) {
+  const bool has_work = std::ranges::any_of(graph.nodes, [](const Node& node) { return node.op.is<Dequantize>(); });
+  if (has_work) graph = fuse_arithmetic(tabulate_elementwise(hoist_quantize(sink_dequantize(graph))));
+  const bool kept_constants = std::exchange(graph.keeps_dequantize, false);
+  if (!has_work || !kept_constants) return graph;
+  Rewriter rewriter(graph);
+  for (const Node& node : graph.nodes) rewriter.copy(node);
+  return std::move(rewriter).finish();
+}
+
+}  // namespace halfpixel
