@@ -14,9 +14,7 @@ LACKING = {
     "kws-dscnn-int8-tflite",
     "movenet-lightning-int8-tflite",
     "person-detect-int8-tflite",
-    "qlinearconv-no-saturation",
     "resnet8-int8-tflite",
-    "retinaface-qdq-onnx",
     "ssd-mobilenet-v1-uint8-tflite",
     "vww-mobilenet-int8-tflite",
 }

@@ -50,6 +50,7 @@ class Importer {
   }
 
   Imported run() && {
+    builder_.keep_dequantize();
     if (is_too_new()) {
       add_lack(unsupported("opset {} is newer than {}, the last that is supported", opsets_.at(""), kNewestOpset)
                    .remedy("export the model with an earlier opset"));
@@ -57,6 +58,8 @@ class Importer {
     for (const ValueInfoProto* input : wiring_.inputs) add_input(*input);
     for (const NodeProto* node : wiring_.order) add_node(*node);
     for (const ValueInfoProto& output : model_.graph.outputs) add_output(output);
+    describe_scales(result_.inputs);
+    describe_scales(result_.outputs);
     result_.graph = std::move(builder_).finish(result_.lacks.empty() ? outputs_ : loose_ends());
     return std::move(result_);
   }
@@ -149,6 +152,7 @@ class Importer {
     builder_.set_name(std::string(name_of(node)));
     NodeReader reader(node, opset, std::move(inputs), std::move(used), builder_, tensors_);
     const ValueId first = rule->lower(reader);
+    for (const TensorScale& noted : reader.noted_scales()) add_scale(noted);
     const std::vector<ValueId> outputs = std::move(reader).finish(first);
     for (size_t i = 0; i < outputs.size(); ++i) values_[node.outputs[i]] = outputs[i];
   }
@@ -165,6 +169,21 @@ class Importer {
       const bool is_lost = !values_.contains(name);
       if (is_lost || is_in_doubt) doubtful_.insert(name);
       if (is_lost) add_stand_in(name);
+    }
+  }
+
+  // A tensor on which its nodes disagree has no scale.
+  void add_scale(const TensorScale& noted) {
+    TensorScale& known = scales_.emplace(noted.tensor, noted).first->second;
+    if (known.scale != noted.scale || known.zero_point != noted.zero_point) known = {noted.tensor};
+  }
+
+  void describe_scales(std::vector<ValueInfo>& values) const {
+    for (ValueInfo& info : values) {
+      const auto found = scales_.find(info.name);
+      if (found == scales_.end()) continue;
+      info.scale = found->second.scale;
+      info.zero_point = found->second.zero_point;
     }
   }
 
@@ -198,6 +217,7 @@ class Importer {
   TensorReader tensors_;
   Builder builder_;
   std::unordered_map<std::string_view, ValueId> values_;
+  std::unordered_map<std::string_view, TensorScale> scales_;
   // Values whose types rest on a stand-in's. Declared types may be stale, so a misfit there proves no damage.
   std::set<std::string_view> doubtful_;
   std::vector<ValueId> outputs_;

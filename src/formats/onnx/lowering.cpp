@@ -4,6 +4,7 @@
 #include "ops/axes.hpp"
 #include "ops/generate.hpp"
 #include "ops/rearrange.hpp"
+#include "ops/reshape.hpp"
 
 namespace halfpixel::onnx {
 
@@ -28,6 +29,29 @@ ValueId channels_first(Builder& builder, ValueId x) {
 
 ValueId scaled(Builder& builder, ValueId x, double factor) {
   return factor == 1 ? x : binary_scalar(builder, Binary::Kind::kMul, x, factor);
+}
+
+Matrices as_matrices(Builder& builder, ValueId left, ValueId right) {
+  expect_rank(builder, left, "the first factor", 1);
+  expect_rank(builder, right, "the second factor", 1);
+  Shape added;
+  if (builder.rank(left) == 1) {
+    left = unsqueeze(builder, left, {0});
+    added.push_back(-2);
+  }
+  if (builder.rank(right) == 1) {
+    right = unsqueeze(builder, right, {1});
+    added.push_back(-1);
+  }
+  return {left, right, added};
+}
+
+ValueId softmax_from_axis(Builder& builder, const Softmax& op, ValueId x) {
+  const Shape shape = builder.shape(x);
+  const size_t first = normalize_axis(op.axis, shape.size());
+  if (product(shape, first + 1, shape.size()) == 1) return builder.add(op, {x});
+  const ValueId rows = builder.add(Flatten{static_cast<int64_t>(first)}, {x});
+  return builder.add(Reshape{}, {builder.add(Softmax{1, op.log}, {rows}), sizes_of(builder, x)});
 }
 
 void expect_rank(const Builder& builder, ValueId x, std::string_view role, size_t least, size_t most) {

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "graph/compose.hpp"
+#include "ops/softmax.hpp"
 #include "ops/unary.hpp"
 
 namespace halfpixel::onnx {
@@ -27,6 +28,17 @@ ValueId channels_first(Builder& builder, ValueId x);
 inline ValueId unary(Builder& builder, Unary::Kind kind, ValueId x) { return builder.add(Unary{kind}, {x}); }
 // x * factor, or x itself for a factor of 1.
 ValueId scaled(Builder& builder, ValueId x, double factor);
+
+// As in NumPy, a list is one row on the left of a product or one column on the right, and the result loses that axis.
+struct Matrices {
+  ValueId left;
+  ValueId right;
+  Shape added;  // The axes to squeeze from the product.
+};
+Matrices as_matrices(Builder& builder, ValueId left, ValueId right);
+
+// As before opset 13: over the axis and all those after it, together.
+ValueId softmax_from_axis(Builder& builder, const Softmax& op, ValueId x);
 
 // Each throws Error unless its condition holds. `role` is what the message calls the value.
 void expect_rank(const Builder& builder, ValueId x, std::string_view role, size_t least, size_t most = kMaxRank);

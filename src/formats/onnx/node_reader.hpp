@@ -21,6 +21,13 @@ struct Choice {
   T value;
 };
 
+// What a node says that a tensor's integers stand for. The scale is 0 unless it is one constant.
+struct TensorScale {
+  std::string_view tensor;
+  float scale = 0;
+  int32_t zero_point = 0;
+};
+
 // One node of the file, as a rule sees it. A getter without a fallback is for a required attribute. All of them throw
 // Error on an attribute of the wrong type, and finish() throws on whatever the rule did not look at.
 class NodeReader {
@@ -37,6 +44,10 @@ class NodeReader {
   ValueId optional_input(size_t i);
   // The same, but a tensor with no elements also counts as left out.
   ValueId nonempty_input(size_t i);
+  // As the file calls it.
+  std::string_view input_name(size_t i) const { return node_.inputs[i]; }
+  std::string_view output_name() const { return node_.outputs[0]; }
+  size_t input_count() const { return inputs_.size(); }
   // For an operator that takes one or more.
   const std::vector<ValueId>& all_inputs();
 
@@ -69,6 +80,10 @@ class NodeReader {
     return choices[choose(name, spellings)].value;
   }
 
+  // For the description of the model's inputs and outputs.
+  void note(const TensorScale& scale) { scales_.push_back(scale); }
+  const std::vector<TensorScale>& noted_scales() const { return scales_; }
+
   // The node's outputs, given its first. Only one that is not used may be kAbsent.
   std::vector<ValueId> finish(ValueId first) &&;
 
@@ -83,6 +98,7 @@ class NodeReader {
   std::vector<ValueId> outputs_;
   std::vector<bool> used_;
   std::vector<bool> attribute_read_;
+  std::vector<TensorScale> scales_;
   size_t inputs_read_ = 0;
   Builder& builder_;
   TensorReader& tensors_;

@@ -29,8 +29,10 @@ const Rule* find_rule(std::string_view domain, std::string_view op_type, int64_t
 // The parts of the table, each in rules_NAME.cpp.
 std::span<const Rule> elementwise_rules();
 std::span<const Rule> index_rules();
+std::span<const Rule> integer_product_rules();
 std::span<const Rule> matrix_rules();
 std::span<const Rule> normalize_rules();
+std::span<const Rule> quantize_rules();
 std::span<const Rule> reduce_rules();
 std::span<const Rule> resize_rules();
 std::span<const Rule> shape_rules();

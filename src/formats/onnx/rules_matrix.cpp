@@ -10,20 +10,9 @@
 namespace halfpixel::onnx {
 namespace {
 
-// As in NumPy, a list is one row on the left or one column on the right, and the result loses that axis.
 ValueId multiply(Builder& b, const MatMul& op, ValueId left, ValueId right) {
-  expect_rank(b, left, "the first factor", 1);
-  expect_rank(b, right, "the second factor", 1);
-  Shape added;
-  if (b.rank(left) == 1) {
-    left = unsqueeze(b, left, {0});
-    added.push_back(-2);
-  }
-  if (b.rank(right) == 1) {
-    right = unsqueeze(b, right, {1});
-    added.push_back(-1);
-  }
-  return squeeze(b, b.add(op, {left, right}), added);
+  const Matrices matrices = as_matrices(b, left, right);
+  return squeeze(b, b.add(op, {matrices.left, matrices.right}), matrices.added);
 }
 
 // alpha * A * B + beta * C

@@ -81,16 +81,9 @@ ValueId softmax(NodeReader& n) {
   return n.builder().add(Softmax{n.integer("axis", -1), log}, {n.input(0)});
 }
 
-// Before opset 13 it runs over `axis` and all the axes after it, together.
 template <bool log>
 ValueId flattened_softmax(NodeReader& n) {
-  Builder& b = n.builder();
-  const ValueId x = n.input(0);
-  const Shape shape = b.shape(x);
-  const size_t first = normalize_axis(n.integer("axis", 1), shape.size());
-  const auto axis = static_cast<int64_t>(first);
-  if (product(shape, first + 1, shape.size()) == 1) return b.add(Softmax{axis, log}, {x});
-  return b.add(Reshape{}, {b.add(Softmax{1, log}, {b.add(Flatten{axis}, {x})}), sizes_of(b, x)});
+  return softmax_from_axis(n.builder(), {n.integer("axis", 1), log}, n.input(0));
 }
 
 constexpr Rule kRules[] = {

@@ -14,8 +14,13 @@ from support import MODEL_TOLERANCE, OPERATOR_TOLERANCE, assert_matches
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 GROUPS = ["node", "pytorch-converted", "pytorch-operator", "simple"]
 
-# Their stored outputs contradict ONNX's written formula and ONNX Runtime. test_onnx_resize.py holds us to those.
+# Their stored outputs contradict ONNX's written formula and ONNX Runtime: the products wrap where they should saturate.
+# test_onnx_resize.py and test_onnx_quantized_operators.py hold us to the formulas.
 CONTRADICT_THE_FORMULA = {
+    "qlinearmatmul_2D_int8_float16",
+    "qlinearmatmul_2D_int8_float32",
+    "qlinearmatmul_3D_int8_float16",
+    "qlinearmatmul_3D_int8_float32",
     "resize_downsample_scales_cubic_align_corners",
     "resize_downsample_scales_linear_align_corners",
 }
