@@ -7,17 +7,7 @@ import pytest
 import halfpixel
 from support import MODEL_TOLERANCE, OPERATOR_TOLERANCE, assert_outputs_match, find_cases, load_case
 
-# Every case of these formats must match, but for those that need something Halfpixel lacks.
 FORMATS = {"onnx", "tflite"}
-LACKING = {
-    "deeplabv3-mnv2-uint8-tflite",
-    "kws-dscnn-int8-tflite",
-    "movenet-lightning-int8-tflite",
-    "person-detect-int8-tflite",
-    "resnet8-int8-tflite",
-    "ssd-mobilenet-v1-uint8-tflite",
-    "vww-mobilenet-int8-tflite",
-}
 # Input shapes other than the stored one, for the models that leave theirs open.
 OTHER_SHAPES = {
     "pphumanseg-lite-onnx": [(1, 3, 32, 32), (1, 3, 97, 61), (2, 3, 48, 80)],
@@ -26,10 +16,10 @@ OTHER_SHAPES = {
 }
 
 
-def cases(*groups, lacking=False):
-    found = [case for group in groups for case in find_cases(group) if case.format in FORMATS]
+def cases(*groups):
+    found = [case for group in groups for case in find_cases(group) if case.format in FORMATS and case.facts["outputs"]]
     absent = pytest.param(None, marks=pytest.mark.skip(reason=f"needs ../shared/{groups[0]}"))
-    return [pytest.param(case, id=case.name) for case in found if (case.name in LACKING) == lacking] or [absent]
+    return [pytest.param(case, id=case.name) for case in found] or [absent]
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -43,12 +33,6 @@ def test_model_gives_its_expected_outputs(case, threads, backend):
 def test_operator_gives_its_expected_outputs(case, backend):
     model = halfpixel.load(case.model, backend=backend)
     assert_outputs_match(model.run(case.inputs()), case.outputs(), OPERATOR_TOLERANCE)
-
-
-@pytest.mark.parametrize("case", cases("corpus", "cases", lacking=True))
-def test_model_that_lacks_something_is_refused(case):
-    with pytest.raises(halfpixel.UnsupportedError):
-        halfpixel.load(case.model)
 
 
 def middle(array, shape):

@@ -34,7 +34,7 @@ class FloatOperands {
 
 TensorType result_type(const Operands& in, const std::optional<Rescale>& rescale, const Shape& shape) {
   if (!is_quantized_type(in.dtype(0))) throw unsupported("takes int8, uint8 or int16, got {}", in.dtype(0));
-  if (in.dtype(1) != DType::kInt8 && in.dtype(1) != DType::kUint8) {
+  if (in.dtype(1) != DType::kInt8 && in.dtype(1) != DType::kUint8 && in.dtype(1) != in.dtype(0)) {
     throw unsupported("takes weights of int8 or uint8, got {}", in.dtype(1));
   }
   const int64_t channels = shape.back();
@@ -61,7 +61,7 @@ class Products {
   Products(const Operands& in, const std::optional<Rescale>& rescale)
       : in_(in),
         rescale_(rescale),
-        dot_(in.dtype(1) == DType::kInt8 ? dot_for<int8_t>(in.dtype(0)) : dot_for<uint8_t>(in.dtype(0))),
+        dot_(dot_for(in.dtype(0), in.dtype(1))),
         x_zero_(zero_point(kInputZeroOperand, 0)) {}
 
   int32_t weight_zero(int64_t channel) const { return zero_point(kWeightZeroOperand, channel); }
@@ -90,6 +90,10 @@ class Products {
   static Dot dot_for(DType x) {
     if (x == DType::kInt16) return dot<int16_t, W>;
     return x == DType::kInt8 ? dot<int8_t, W> : dot<uint8_t, W>;
+  }
+  static Dot dot_for(DType x, DType w) {
+    if (w == DType::kInt16) return dot<int16_t, int16_t>;
+    return w == DType::kInt8 ? dot_for<int8_t>(x) : dot_for<uint8_t>(x);
   }
   int32_t zero_point(size_t i, int64_t channel) const {
     return in_.has(i) ? static_cast<int32_t>(read_integer(in_[i], in_[i].size() == 1 ? 0 : channel)) : 0;

@@ -2,8 +2,8 @@
 // Padding adds nothing. With a Rescale the result is quantised; without, it is the sum as int32.
 //
 // (x, w, optional bias, optional zero point of x, optional zero points of w)
-// x is int8, uint8 or int16, and w int8 or uint8. The bias is int32 or int64, one for each output channel. Zero points
-// have their operand's type: x has one, and w one, or one for each output channel.
+// x is int8, uint8 or int16, and w int8, uint8 or x's type. The bias is int32 or int64, one for each output channel.
+// Zero points have their operand's type: x has one, and w one, or one for each output channel.
 #pragma once
 
 #include <optional>

@@ -1,17 +1,20 @@
 #include "ops/pool.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "core/elements.hpp"
 #include "core/error.hpp"
 #include "ops/axes.hpp"
+#include "ops/quantization.hpp"
 
 namespace halfpixel {
 
 TensorType Pool::infer(const Operands& in) const {
   in.expect_count(1);
-  if (kind == Kind::kAverage && !is_float(in.dtype(0))) throw unsupported("cannot average {}", in.dtype(0));
+  if (kind == Kind::kAverage && !is_float(in.dtype(0)) && !is_quantized_type(in.dtype(0)))
+    throw unsupported("cannot average {}", in.dtype(0));
   if (!kernel.is_static()) throw invalid("kernel sizes {} must be positive", kernel);
   check_window(window, in.shape(0), kernel);
   return {in.dtype(0), slide_shape(window, in.shape(0), kernel, in.shape(0).back())};
@@ -39,7 +42,8 @@ void Pool::evaluate(const Operands& in, Tensor& out) const {
     });
     double count = 1;
     for (size_t i = 0; i < kMaxSpatialAxes; ++i) count *= static_cast<double>(counted_taps(axes[i], at[i + 1]));
-    write_real(out, position, kind == Kind::kMax ? most : sum / std::max(count, 1.0));
+    const double result = kind == Kind::kMax ? most : sum / std::max(count, 1.0);
+    write_real(out, position, is_float(out.dtype()) ? result : std::round(result));
   });
 }
 

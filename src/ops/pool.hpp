@@ -6,6 +6,7 @@
 namespace halfpixel {
 
 // The maximum or the average of each window. Padding never wins a maximum. (x [N, spatial..., C])
+// An average of integers is rounded, with halves going away from zero.
 struct Pool {
   enum class Kind { kMax, kAverage };
   enum class Divisor {

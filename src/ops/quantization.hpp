@@ -2,6 +2,7 @@
 // with them, so operators and passes that only move elements need know nothing of it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -30,6 +31,9 @@ struct Bounds {
   int32_t high = INT32_MAX;
 };
 Bounds bounds_of(DType dtype);
+constexpr int32_t saturate(int64_t value, Bounds bounds) {
+  return static_cast<int32_t>(std::clamp<int64_t>(value, bounds.low, bounds.high));
+}
 
 // Each throws Error, without the tensor's name: the caller adds it.
 void check_scale(float scale);                           // Positive and finite.

@@ -21,7 +21,7 @@ int32_t in_fixed_point(const QuantizedBinary& op, const QuantizedBinary::Multipl
     combined = op.kind == kAdd ? left + right : left - right;
   }
   const int64_t result = int64_t{hp_scale(static_cast<int32_t>(combined), m.for_result)} + op.output.zero_point;
-  return static_cast<int32_t>(std::clamp<int64_t>(result, op.bounds.low, op.bounds.high));
+  return saturate(result, op.bounds);
 }
 
 int32_t in_float(const QuantizedBinary& op, int32_t a, int32_t b) {

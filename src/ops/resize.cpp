@@ -1,6 +1,7 @@
 #include "ops/resize.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/elements.hpp"
@@ -38,6 +39,10 @@ void check_attributes(const Resize& op, const Operands& in) {
   }
   if (op.arithmetic != Resize::Arithmetic::kExact && (has_region || op.transform == Resize::Transform::kSymmetric)) {
     throw invalid("the symmetric and region transforms are defined only in exact arithmetic");
+  }
+  if ((op.arithmetic == Resize::Arithmetic::kFixed10 || op.arithmetic == Resize::Arithmetic::kRoundedFloat) &&
+      (op.filter != Resize::Filter::kLinear || op.antialias || op.axes.size() != 2 || !is_integer(in.dtype(0)))) {
+    throw invalid("its arithmetic is defined only for the linear filter on two axes of integers");
   }
   if (!std::isfinite(op.cubic_a)) throw invalid("its cubic coefficient is {}", op.cubic_a);
   if (op.filter != Resize::Filter::kNearest && in.dtype(0) == DType::kBool) throw invalid("cannot interpolate bool");
@@ -118,6 +123,31 @@ double interpolate(std::span<const ResizeTable> tables, const Tensor& x, const S
   return sum;
 }
 
+// The same for Arithmetic::kRoundedFloat. An axis without a table has one tap, of weight 1.
+float interpolate_in_float(std::span<const ResizeTable> tables, size_t first_axis, const Tensor& x,
+                           const Shape& strides, const Shape& index, int64_t offset) {
+  struct Tap {
+    int64_t offset;
+    float weight;
+  };
+  std::array<Tap, 2> down = {{{0, 1}, {0, 0}}};
+  std::array<Tap, 2> across = down;
+  for (const ResizeTable& table : tables) {
+    for (const int64_t tap : {0, 1}) {
+      const int64_t entry = 2 * index[table.axis] + tap;
+      (table.axis == first_axis ? down : across)[tap] = {table.indices[entry] * strides[table.axis],
+                                                         table.weights[entry]};
+    }
+  }
+  float sum = 0;
+  for (const Tap& column : across) {
+    for (const Tap& row : down) {
+      sum += static_cast<float>(read_real(x, offset + row.offset + column.offset)) * row.weight * column.weight;
+    }
+  }
+  return sum + 0.5F;
+}
+
 }  // namespace
 
 TensorType Resize::infer(const Operands& in) const {
@@ -160,6 +190,11 @@ void Resize::evaluate(const Operands& in, Tensor& out) const {
     } else if (filter == Filter::kNearest || tables.empty()) {
       for (const ResizeTable& table : tables) offset += table.indices[index[table.axis]] * strides[table.axis];
       copy_elements(in[0], offset, out, position);
+    } else if (arithmetic == Arithmetic::kFixed10) {
+      write_real(out, position, std::round(interpolate(tables, in[0], strides, index, offset)));
+    } else if (arithmetic == Arithmetic::kRoundedFloat) {
+      const size_t first_axis = normalize_axis(axes[0], index.size());
+      write_real(out, position, interpolate_in_float(tables, first_axis, in[0], strides, index, offset));
     } else {
       write_real(out, position, interpolate(tables, in[0], strides, index, offset) * nudge);
     }

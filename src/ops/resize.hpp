@@ -37,6 +37,13 @@ struct Resize {
     kExact,     // As fractions. A factor is the simplest fraction that rounds to it, so 0.33333334 is 1/3.
     kMultiply,  // In float32, by the formula as written.
     kOffset,    // In float32, as x * r + c(0).
+    // The last two are for the linear filter on two axes of integers.
+    kFixed10,  // r is rounded to 1/1024 and r / 2 truncated to that. The exact sum is rounded, halves away from zero.
+    // c as kMultiply. The taps are max(floor(c), 0) and min(ceil(c), I - 1), and the second's weight is c less the
+    // first's index, even if that is negative. Each term is (value * weight on axes[0]) * weight on axes[1]. They are
+    // added with the tap of axes[0] changing fastest; then 1/2 is added, and the sum truncated. All is in float32,
+    // and no multiplication is fused with an addition.
+    kRoundedFloat,
   };
   enum class UnitAxis { kFormula, kOrigin /* c = 0 */, kZeroStep /* r = 0 */ };  // What happens when O is 1.
   // With sizes, the last two scale every axis alike so that the output fits inside the sizes, or covers them.

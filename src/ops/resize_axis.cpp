@@ -35,6 +35,11 @@ float float_coordinate(Transform transform, float step, float x) {
   return transform == Transform::kCentre ? (x + 0.5F) * step : x * step;
 }
 
+double fixed_coordinate(Transform transform, Fraction step, double x) {
+  const double units = std::floor((1024 * step.numerator + std::floor(step.denominator / 2)) / step.denominator);
+  return (x * units + (transform == Transform::kHalfPixel ? std::floor(units / 2) - 512 : 0)) / 1024;
+}
+
 double coordinate(const Resize& op, const ResizeAxis& axis, int64_t x) {
   const bool uses_corners = op.transform == Transform::kAlignCorners || op.transform == Transform::kRegion ||
                             (op.step == Resize::Step::kCorners && axis.output > 1);
@@ -44,6 +49,8 @@ double coordinate(const Resize& op, const ResizeAxis& axis, int64_t x) {
   const auto rounded_step = static_cast<float>(step.value());
   switch (op.arithmetic) {
     case Resize::Arithmetic::kExact: return exact_coordinate(op.transform, axis, step, static_cast<double>(x));
+    case Resize::Arithmetic::kFixed10: return fixed_coordinate(op.transform, step, static_cast<double>(x));
+    case Resize::Arithmetic::kRoundedFloat:
     case Resize::Arithmetic::kMultiply: return float_coordinate(op.transform, rounded_step, static_cast<float>(x));
     case Resize::Arithmetic::kOffset:
       return static_cast<float>(x) * rounded_step + float_coordinate(op.transform, rounded_step, 0);
@@ -69,6 +76,13 @@ double filter_weight(const Resize& op, double d) {
   const double a = op.cubic_a;
   if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
   return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+}
+
+void append_float_taps(double c, ResizeTable& table) {
+  const auto inside = [&](double cell) { return std::clamp(cell, 0.0, static_cast<double>(table.input - 1)); };
+  const auto share = static_cast<float>(c - inside(std::floor(c)));
+  for (const double cell : {std::floor(c), std::ceil(c)}) table.indices.push_back(static_cast<int32_t>(inside(cell)));
+  table.weights.insert(table.weights.end(), {1 - share, share});
 }
 
 }  // namespace
@@ -106,6 +120,10 @@ ResizeTable make_table(const Resize& op, const ResizeAxis& axis) {
     const bool is_outside = op.transform == Transform::kRegion && (c < 0 || c > last);
     table.outside.push_back(is_outside);
     if (is_outside) c = 0;
+    if (op.arithmetic == Resize::Arithmetic::kRoundedFloat) {
+      append_float_taps(c, table);
+      continue;
+    }
     if (op.edge == Resize::Edge::kTruncate && c < 0) c += 1;
     const double first = is_nearest ? nearest(op.tie, c, axis.step.value() > 1) : std::floor(c) - reach + 1;
     double total = 0;

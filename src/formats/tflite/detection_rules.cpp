@@ -63,8 +63,8 @@ Results detection_post_process(const NodeReader& node) {
   if (!(select.max_overlap > 0 && select.max_overlap <= 1)) {
     throw invalid("nms_iou_threshold must be above 0 and at most 1, got {}", select.max_overlap);
   }
-  const ValueId boxes = node.add(decode, {node.input(0), node.weights(2)});
-  return node.builder().add_node(select, {boxes, node.input(1)});
+  const ValueId boxes = node.add(decode, {dequantized(node, 0), dequantized(node, 2)});
+  return node.builder().add_node(select, {boxes, dequantized(node, 1)});
 }
 
 constexpr Rule kRules[] = {

@@ -10,14 +10,23 @@ namespace halfpixel {
 namespace tflite {
 namespace {
 
-const Rule* find_rule(const OperatorKind& kind) {
-  for (const std::span<const Rule> rules :
-       {layer_rules(), math_rules(), shape_rules(), slice_rules(), detection_rules()}) {
+const Rule* find_rule(const OperatorKind& kind, std::initializer_list<std::span<const Rule>> tables) {
+  for (const std::span<const Rule> rules : tables) {
     for (const Rule& rule : rules) {
       if (rule.code == kind.code && (rule.custom_name.empty() || rule.custom_name == kind.name)) return &rule;
     }
   }
   return nullptr;
+}
+
+// Null if Halfpixel lacks the operator altogether.
+const Rule* choose_rule(const OperatorKind& kind, bool is_quantized) {
+  const Rule* ordinary = find_rule(kind, {layer_rules(), math_rules(), shape_rules(), slice_rules()});
+  const Rule* quantized = find_rule(kind, {quantized_rules(), quantized_function_rules()});
+  if (quantized != nullptr && (is_quantized || ordinary == nullptr)) return quantized;
+  if (ordinary == nullptr) return find_rule(kind, {detection_rules()});
+  if (is_quantized && !ordinary_rule_takes_quantized(kind.code)) throw unsupported("has no quantised form");
+  return ordinary;
 }
 
 void check_arity(const Arity& arity, std::span<const TensorIndex> inputs) {
@@ -83,7 +92,6 @@ class Importer {
 
   // Records what Halfpixel lacks to take or give this tensor.
   void check_interface(TensorIndex index) {
-    if (note_if_quantized(index)) return;
     try {
       file_.dtype(index);
     } catch (const Error& error) {
@@ -91,15 +99,17 @@ class Importer {
     }
   }
 
-  bool note_if_quantized(TensorIndex index) {
-    if (index == kNoTensor || !file_.is_quantized(index)) return false;
-    if (!std::exchange(quantized_, true)) {
-      imported_.lacks.push_back({"", "",
-                                 text("the model is quantised (tensor {} has a scale), and Halfpixel runs only float32 "
-                                      "and float16 models; use the model's float version",
-                                      quote(file_.name(index)))});
+  // Whether any of an operator's tensors is quantised. Checks their scales, even those that no rule reads.
+  bool check_scales(const schema::Operator& op) const {
+    bool any = false;
+    for (const std::span<const TensorIndex> tensors : {elements(op.inputs()), elements(op.outputs())}) {
+      for (const TensorIndex index : tensors) {
+        if (index == kNoTensor || !file_.is_quantized(index)) continue;
+        file_.scales(index);
+        any = any || is_quantized_type(file_.dtype(index));
+      }
     }
-    return true;
+    return any;
   }
 
   void read_input(TensorIndex index) {
@@ -107,11 +117,11 @@ class Importer {
     if (binding(index) != kAbsent) throw damaged(invalid("input {} is listed twice", quote(name)));
     check_interface(index);
     try {
-      const ValueId id = bind_to_input(index);
-      imported_.inputs.push_back(describe(index, id));
+      bind_to_input(index);
     } catch (const Error& error) {
       throw error.within(text("input {}", quote(name)));
     }
+    imported_.inputs.push_back(describe(index, binding(index)));
   }
 
   ValueId read_output(TensorIndex index) {
@@ -128,7 +138,13 @@ class Importer {
     for (size_t axis = 0; declared.size() == shape.size() && axis < shape.size(); ++axis) {
       if (shape[axis] == kUnknown) shape[axis] = std::max(declared[axis], kUnknown);
     }
-    return {file_.name(index), builder_.dtype(id), shape, std::vector<std::string>(shape.size())};
+    ValueInfo info = {file_.name(index), builder_.dtype(id), shape, std::vector<std::string>(shape.size())};
+    if (!is_integer(info.dtype) || !file_.is_quantized(index)) return info;
+    if (const Scales stored = file_.scales(index); stored.scales.size() == 1) {
+      info.scale = stored.scales[0];
+      info.zero_point = static_cast<int32_t>(stored.zero_points[0]);
+    }
+    return info;
   }
 
   void read_operator(flatbuffers::uoffset_t position) {
@@ -153,14 +169,12 @@ class Importer {
 
   // False if the operator needs something that Halfpixel lacks, which is then on record.
   bool try_lower(const schema::Operator& op, const OperatorKind& kind, const std::string& name) {
-    const auto is_quantized = [&](TensorIndex index) { return note_if_quantized(index); };
-    const bool quantized = std::ranges::any_of(elements(op.inputs()), is_quantized) ||
-                           std::ranges::any_of(elements(op.outputs()), is_quantized);
-    const Rule* rule = find_rule(kind);
-    if (quantized && kind.code == schema::Builtin::QUANTIZE) return false;  // It is part of that one lack.
-    if (rule == nullptr) imported_.lacks.push_back({name, kind.name, ""});
-    if (rule == nullptr || quantized) return false;
     try {
+      const Rule* rule = choose_rule(kind, check_scales(op));
+      if (rule == nullptr) {
+        imported_.lacks.push_back({name, kind.name, ""});
+        return false;
+      }
       builder_.set_name(name);
       lower(op, *rule);
       return true;
@@ -204,7 +218,6 @@ class Importer {
   std::vector<ValueId> values_;  // By tensor index; kAbsent until the tensor is written or first read.
   Builder builder_;
   Imported imported_;
-  bool quantized_ = false;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/integers.hpp"
+#include "formats/tflite/layers.hpp"
 #include "formats/tflite/rules.hpp"
 #include "ops/axes.hpp"
 #include "ops/concat.hpp"
@@ -47,7 +48,12 @@ Results conv(const NodeReader& node) {
   const int64_t per_group = std::max<int64_t>(channels(node, 1, 1), 1);
   const int64_t all = channels(node, 0, per_group);
   const Conv op{dilated_window(options), all > 0 && all % per_group == 0 ? all / per_group : 1};
-  return {node.activate(node.add(op, {node.input(0), node.weights(1), node.weights(2)}), options.activation())};
+  return {add_layer(node, {.op = op,
+                           .x = node.input(0),
+                           .weights = node.weights(1),
+                           .bias = node.weights(2),
+                           .activation = options.activation(),
+                           .sum_type = options.sum_type()})};
 }
 
 // The weights are [1, H, W, O]. As in LiteRT, the shapes overrule the multiplier in the options.
@@ -57,7 +63,13 @@ Results depthwise_conv(const NodeReader& node) {
   node.expect_rank(1, 4, "weights");
   const Conv op{dilated_window(options), channels(node, 0, channels(node, 1, 1) / std::max(options.multiplier(), 1))};
   const ValueId weights = transpose(node.builder(), node.weights(1), {3, 1, 2, 0});
-  return {node.activate(node.add(op, {node.input(0), weights, node.weights(2)}), options.activation())};
+  return {add_layer(node, {.op = op,
+                           .x = node.input(0),
+                           .weights = weights,
+                           .bias = node.weights(2),
+                           .activation = options.activation(),
+                           .channel_axis = 3,
+                           .is_depthwise = true})};
 }
 
 // The weights are [D, H, W, C, O].
@@ -77,7 +89,14 @@ Results transpose_conv(const NodeReader& node) {
   const ConvTranspose op{.window = window(options.padding(), {options.stride_h(), options.stride_w()}),
                          .sizes_invert_conv = true};
   const ValueId sizes = slice_axis(node.builder(), node.list(0), 0, 1, 3);
-  return {node.activate(node.add(op, {node.input(2), node.weights(1), node.weights(3), sizes}), options.activation())};
+  return {add_layer(node, {.op = op,
+                           .x = node.input(2),
+                           .weights = node.weights(1),
+                           .bias = node.weights(3),
+                           .sizes = sizes,
+                           .activation = options.activation(),
+                           .x_position = 2,
+                           .sum_type = options.sum_type()})};
 }
 
 // MediaPipe's. No operand gives the output's size, so LiteRT works the padding out once, from the stored shapes.
@@ -162,11 +181,14 @@ Results fully_connected(const NodeReader& node) {
   if (!options.keep_rank() || lone_row) {
     x = node.add(Reshape{}, {x, node.add(Concat{0}, {builder.ints({-1}), dimension(builder, weights, 1)})});
   }
-  ValueId y = node.add(MatMul{.transpose_b = true}, {x, weights});
-  if (node.input(2) != kAbsent) {
-    y = binary(builder, Binary::Kind::kAdd, y, reshape(builder, node.weights(2), {-1}));
-  }
-  y = node.activate(y, options.activation());
+  const ValueId bias = node.input(2) == kAbsent ? kAbsent : reshape(builder, node.weights(2), {-1});
+  const ValueId y = add_layer(node, {.op = MatMul{.transpose_b = true},
+                                     .x = x,
+                                     .weights = weights,
+                                     .bias = bias,
+                                     .activation = options.activation(),
+                                     .asymmetric_inputs = options.asymmetric_inputs(),
+                                     .sum_type = options.sum_type()});
   return {lone_row ? squeeze(builder, y, {0}) : y};
 }
 
@@ -174,13 +196,21 @@ Results batch_matmul(const NodeReader& node) {
   const auto& options = node.options<schema::BatchMatMulOptions>();
   Shape order = all_axes(node.rank(0));
   if (options.transpose_a() && order.size() >= 2) std::swap(order.back(), order[order.size() - 2]);
-  return {node.add(MatMul{options.transpose_b()}, {transpose(node.builder(), node.input(0), order), node.input(1)})};
+  return {add_layer(node, {.op = MatMul{options.transpose_b()},
+                           .x = transpose(node.builder(), node.input(0), order),
+                           .weights = node.input(1),
+                           .channel_axis = options.transpose_b() ? -2 : -1,
+                           .asymmetric_inputs = options.asymmetric_inputs()})};
 }
 
 Results resize(const NodeReader& node, Resize op) {
   node.expect_rank(0, 4, "input");
   op.axes = {1, 2};
   op.arithmetic = Resize::Arithmetic::kMultiply;
+  const DType dtype = node.builder().dtype(node.input(0));
+  if (op.filter == Resize::Filter::kLinear && is_quantized_type(dtype)) {
+    op.arithmetic = dtype == DType::kUint8 ? Resize::Arithmetic::kRoundedFloat : Resize::Arithmetic::kFixed10;
+  }
   return {node.add(op, {node.input(0), kAbsent, node.list(1)})};
 }
 

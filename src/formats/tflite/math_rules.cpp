@@ -39,9 +39,9 @@ Results square(const NodeReader& node) { return {binary(node.builder(), kMul, no
 
 Results convert(const NodeReader& node) { return {cast(node.builder(), node.input(0), node.output_dtype(0))}; }
 
-// A tensor with a scale never reaches a rule, which leaves float16 weights.
 Results dequantize(const NodeReader& node) {
   const DType stored = node.builder().dtype(node.input(0));
+  if (node.is_quantized(0)) return {dequantized(node, 0)};
   if (!is_float(stored)) throw invalid("the input holds {}, but has no scale", stored);
   return {cast(node.builder(), node.input(0), DType::kFloat32)};
 }
@@ -82,18 +82,10 @@ Results select_rows(const NodeReader& node) {
   return {node.add(Select{}, {unsqueeze(node.builder(), node.input(0), added), node.input(1), node.input(2)})};
 }
 
-// TFLite lets an axis repeat, and ignores the axes of a scalar.
 ValueId reduce_of(const NodeReader& node, Reduce::Kind kind, ValueId x) {
-  Builder& builder = node.builder();
-  const bool keep_dims = node.options<schema::ReduceOptions>().keep_dims();
-  if (node.rank(0) == 0) return x;
-  if (!builder.value(node.input(1))) return node.add(Reduce{kind, keep_dims}, {x, node.list(1)});
-  Shape axes;
-  for (const int64_t listed : node.constant_list(1, "axes")) {
-    const size_t axis = normalize_axis(listed, node.rank(0));
-    if (!contains(axes, axis)) axes.push_back(static_cast<int64_t>(axis));
-  }
-  return reduce(builder, kind, x, axes, keep_dims);
+  const ValueId axes = node.reduced_axes();
+  if (node.builder().shape(axes) == Shape{0}) return x;
+  return node.add(Reduce{kind, node.options<schema::ReduceOptions>().keep_dims()}, {x, axes});
 }
 
 template <Reduce::Kind kKind>

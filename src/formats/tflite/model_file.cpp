@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <string_view>
 
 #include "core/error.hpp"
+#include "ops/quantization.hpp"
 
 namespace halfpixel::tflite {
 namespace {
@@ -29,6 +31,33 @@ const T& entry(const flatbuffers::Vector<flatbuffers::Offset<T>>* list, int64_t 
     throw damaged(invalid("refers to {} {}, but the file has {}", what, index, length(list)));
   }
   return *list->Get(static_cast<flatbuffers::uoffset_t>(index));
+}
+
+Scales read_scales(const schema::Quantization& stored, const TensorType& type) {
+  const std::span<const float> scales = elements(stored.scale());
+  const size_t zero_points = length(stored.zero_point());
+  if (zero_points != 1 && zero_points != scales.size()) {
+    throw invalid("has {} scales, but {} zero points", scales.size(), zero_points);
+  }
+  Scales result = {{scales.begin(), scales.end()}, std::vector<int64_t>(zero_points)};
+  // The verifier does not check that 8-byte elements are aligned.
+  std::memcpy(result.zero_points.data(), stored.zero_point()->Data(), zero_points * sizeof(int64_t));
+  result.zero_points.resize(scales.size(), result.zero_points[0]);
+
+  if (scales.size() > 1) {
+    // Old converters gave a bias the axis of its weights.
+    result.axis = type.shape.size() == 1 ? 0 : static_cast<size_t>(stored.axis());
+    if (result.axis >= type.shape.size() || std::cmp_not_equal(type.shape[result.axis], scales.size())) {
+      throw invalid("has {} scales for axis {} of shape {}", scales.size(), stored.axis(), type.shape);
+    }
+  }
+  // A bias's scale is never used, and as a product of two it may have underflowed to 0.
+  const bool is_bias = !is_quantized_type(type.dtype);
+  for (const float scale : scales) {
+    if (scale != 0 || !is_bias) check_scale(scale);
+  }
+  for (const int64_t zero_point : result.zero_points) check_zero_point(zero_point, type.dtype);
+  return result;
 }
 
 }  // namespace
@@ -109,6 +138,16 @@ bool ModelFile::is_quantized(TensorIndex index) const {
   // Converters leave scales on some float tensors, where they mean nothing.
   const std::optional<DType> type = to_dtype(stored.type());
   return !type || is_integer(*type);
+}
+
+Scales ModelFile::scales(TensorIndex index) const {
+  const DType type = dtype(index);
+  try {
+    if (!is_quantized(index)) throw invalid("holds {}, but has no scale", type);
+    return read_scales(*tensor(index).quantization(), {type, to_shape(tensor(index).shape())});
+  } catch (const Error& error) {
+    throw damaged(error.within(text("tensor {}", quote(name(index)))));
+  }
 }
 
 Tensor ModelFile::constant(TensorIndex index) const {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "core/file.hpp"
 #include "halfpixel/error.hpp"
@@ -38,6 +39,13 @@ struct OperatorKind {
   std::string name;  // As in "CONV_2D", or a custom operator's own.
 };
 
+// real = scale * (raw - zero_point), with one of each, or one for each index of an axis.
+struct Scales {
+  std::vector<float> scales;
+  std::vector<int64_t> zero_points;
+  size_t axis = 0;
+};
+
 // A verified file, and its main subgraph. Each index that the file holds is checked as it is followed.
 class ModelFile {
  public:
@@ -56,7 +64,10 @@ class ModelFile {
   DType dtype(TensorIndex index) const;
   // With kUnknown for the dimensions that the file leaves open.
   Shape open_shape(TensorIndex index) const;
+  // Whether it holds integers that have a scale.
   bool is_quantized(TensorIndex index) const;
+  // Throws Error unless it is quantised, with scales and zero points that make sense.
+  Scales scales(TensorIndex index) const;
   // The tensor's stored elements, read in place. False if it has none.
   Tensor constant(TensorIndex index) const;
 

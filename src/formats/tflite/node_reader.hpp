@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "core/error.hpp"
 #include "formats/tflite/model_file.hpp"
 #include "graph/compose.hpp"
+#include "ops/quantization.hpp"
 
 namespace halfpixel::tflite {
 
@@ -31,6 +33,19 @@ class NodeReader {
   // The integers of an input that Halfpixel needs to be constant.
   Shape constant_list(size_t i, std::string_view role) const;
   int64_t constant_int(size_t i, std::string_view role) const;
+  // A reduction's input 1, without repeats.
+  ValueId reduced_axes() const;
+
+  bool is_quantized(size_t i) const { return input(i) != kAbsent && file_.is_quantized(elements(op_.inputs())[i]); }
+  bool is_output_quantized() const { return file_.is_quantized(elements(op_.outputs())[0]); }
+  Scales scales(size_t i) const { return file_.scales(elements(op_.inputs())[i]); }
+  Scales output_scales() const { return file_.scales(elements(op_.outputs())[0]); }
+  // For a tensor that must have just one scale.
+  Quantization quantization(size_t i) const;
+  Quantization output_quantization() const { return quantization_of(elements(op_.outputs())[0]); }
+  // The raw values of a quantised output that lie between two reals, or that an activation leaves.
+  Bounds bounds(float low, float high) const;
+  Bounds bounds(schema::Activation activation) const;
 
   size_t output_count() const { return length(op_.outputs()); }
   // Throws Error unless the options' count of outputs is the operator's.
@@ -54,12 +69,16 @@ class NodeReader {
 
  private:
   static const void* empty_table();
+  Quantization quantization_of(TensorIndex index) const;
 
   const ModelFile& file_;
   const schema::Operator& op_;
   Builder& builder_;
   std::vector<ValueId> inputs_;
 };
+
+// The exponent of a scale that is a power of two, to within LiteRT's tolerance.
+std::optional<int32_t> power_of_two(float scale);
 
 // An option that must name int32 or int64.
 DType index_type(schema::ElementType type);

@@ -34,4 +34,11 @@ std::span<const Rule> math_rules();
 std::span<const Rule> shape_rules();
 std::span<const Rule> slice_rules();
 
+// These come first for an operator with a quantised input or output.
+std::span<const Rule> quantized_rules();
+std::span<const Rule> quantized_function_rules();
+bool ordinary_rule_takes_quantized(schema::Builtin code);
+// An input as float32, if it is quantised or float16.
+ValueId dequantized(const NodeReader& node, size_t i);
+
 }  // namespace halfpixel::tflite

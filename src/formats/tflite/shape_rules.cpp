@@ -67,8 +67,16 @@ ValueId amounts(const NodeReader& node, size_t i, size_t axes) {
   return reshape(builder, transpose(builder, reshape(builder, list, rows), {1, 0}), {-1});
 }
 
+// The constant for Pad that stands for 0.
+ValueId zero_of_output(const NodeReader& node) {
+  const DType dtype = node.builder().dtype(node.input(0));
+  if (!node.is_output_quantized() || !is_quantized_type(dtype)) return kAbsent;
+  return node.builder().scalar(dtype, node.output_quantization().zero_point);
+}
+
 Results pad(const NodeReader& node) {
-  return {node.add(Pad{}, {node.input(0), amounts(node, 1, node.rank(0)), node.input(2)})};
+  const ValueId constant = node.input(2) != kAbsent ? node.input(2) : zero_of_output(node);
+  return {node.add(Pad{}, {node.input(0), amounts(node, 1, node.rank(0)), constant})};
 }
 
 Pad::Mode pad_mode(schema::MirrorMode mode) {
@@ -115,7 +123,8 @@ ValueId reshape_to(const NodeReader& node, ValueId x, std::vector<ValueId> lists
 Results space_to_batch(const NodeReader& node) {
   Builder& builder = node.builder();
   const auto [block, axes, from_image] = phases(node);
-  const ValueId x = node.add(Pad{}, {node.input(0), amounts(node, 2, block.size()), kAbsent, builder.ints(axes)});
+  const ValueId x =
+      node.add(Pad{}, {node.input(0), amounts(node, 2, block.size()), zero_of_output(node), builder.ints(axes)});
   const ValueId images = dimension(builder, x, 0);
   std::vector<ValueId> view = {images};
   std::vector<ValueId> sizes = {binary(builder, kMul, images, builder.ints({block.element_count()}))};

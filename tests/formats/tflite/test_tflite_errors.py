@@ -165,17 +165,6 @@ def test_every_builtin_has_its_name(tmp_path):
             assert name in refusal(halfpixel.Error, model.save(tmp_path, [model.add(name, [])]))
 
 
-def test_quantised_model_is_one_lack(tmp_path):
-    model = TfliteModel()
-    x = model.add("QUANTIZE", [model.input("x", [4])], dtype=np.int8)
-    y = model.add("LOGISTIC", [model.add("ADD", [x, x], dtype=np.int8)], dtype=np.int8)
-    for tensor in model.graph.tensors:
-        tensor.quantization = schema.QuantizationParametersT(scale=[0.5], zeroPoint=[0])
-    message = refusal(halfpixel.UnsupportedError, model.save(tmp_path, [y]))
-    assert message.count("is quantised") == 1
-    assert "LOGISTIC" not in message and "QUANTIZE" not in message
-
-
 @pytest.mark.parametrize(
     ("index", "field", "value", "cause"),
     [

@@ -1,0 +1,107 @@
+#include "formats/tflite/layers.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "ops/axes.hpp"
+#include "ops/integer_products.hpp"
+#include "ops/quantize_by_range.hpp"
+#include "ops/unary.hpp"
+
+namespace halfpixel::tflite {
+namespace {
+
+using enum Binary::Kind;
+
+ValueId plus_bias(Builder& builder, ValueId y, ValueId bias) {
+  return bias == kAbsent ? y : binary(builder, kAdd, y, bias);
+}
+
+ValueId in_floats(const NodeReader& node, const Layer& layer) {
+  if (!layer.op.is<MatMul>()) return node.add(layer.op, {layer.x, layer.weights, layer.bias, layer.sizes});
+  return plus_bias(node.builder(), node.add(layer.op, {layer.x, layer.weights}), layer.bias);
+}
+
+Scales weight_scales(const NodeReader& node, const Layer& layer, bool may_have_zero_point) {
+  Scales weights = node.scales(1);
+  const bool per_channel = weights.scales.size() > 1;
+  if (per_channel && weights.axis != normalize_axis(layer.channel_axis, node.rank(1))) {
+    throw invalid("the weights have a scale for each index of axis {}, which is not their output channels",
+                  weights.axis);
+  }
+  // LiteRT's kernels for these refuse a zero point, or ignore it.
+  if ((per_channel || !may_have_zero_point) && std::ranges::any_of(weights.zero_points, std::identity())) {
+    throw unsupported("the weights have a zero point other than 0");
+  }
+  return weights;
+}
+
+Rescale rescale_of(const NodeReader& node, const Layer& layer, const Quantization& x, std::vector<float> scales) {
+  const bool has_int32_bias = layer.bias != kAbsent && node.builder().dtype(layer.bias) == DType::kInt32;
+  const bool is_wide = x.dtype == DType::kInt16 && !has_int32_bias && layer.sum_type != schema::ElementType::INT32;
+  const bool has_one_multiplier = x.dtype == DType::kUint8 || (layer.op.is<MatMul>() && scales.size() == 1);
+  return {.rounding = is_wide ? Rescale::Rounding::kWide : Rescale::Rounding::kTwice,
+          .in_float32 = has_one_multiplier ? Rescale::Float32::kProduct : Rescale::Float32::kNothing,
+          .input_scale = x.scale,
+          .weight_scales = std::move(scales),
+          .output = node.output_quantization(),
+          .bounds = node.bounds(layer.activation)};
+}
+
+ValueId in_integers(const NodeReader& node, const Layer& layer) {
+  Builder& builder = node.builder();
+  const Quantization x = node.quantization(layer.x_position);
+  const DType weights_type = builder.dtype(layer.weights);
+  Scales weights = weight_scales(node, layer, weights_type == DType::kUint8 || layer.op.is<MatMul>());
+  const auto zero_point = [&](DType dtype, int64_t value) {
+    return value == 0 ? kAbsent : builder.scalar(dtype, static_cast<double>(value));
+  };
+  std::vector<ValueId> operands = {layer.x,
+                                   layer.weights,
+                                   layer.bias,
+                                   zero_point(x.dtype, x.zero_point),
+                                   zero_point(weights_type, weights.zero_points[0]),
+                                   layer.sizes};
+  const Rescale rescale = rescale_of(node, layer, x, std::move(weights.scales));
+  if (const auto* conv = layer.op.as<Conv>()) return node.add(IntegerConv{*conv, rescale}, std::move(operands));
+  if (const auto* matmul = layer.op.as<MatMul>()) return node.add(IntegerMatMul{*matmul, rescale}, std::move(operands));
+  return node.add(IntegerConvTranspose{*layer.op.as<ConvTranspose>(), rescale}, std::move(operands));
+}
+
+// Each image, or each row of a matrix, gets its own scale and zero point, which the integer operators cannot take. So
+// the float operator multiplies whole numbers, which is exact while its sums stay below 2^24.
+ValueId with_dynamic_range(const NodeReader& node, const Layer& layer) {
+  Builder& builder = node.builder();
+  if (builder.dtype(layer.weights) != DType::kInt8) {
+    throw unsupported("a float input needs float or int8 weights, got {}", builder.dtype(layer.weights));
+  }
+  const std::vector<float> scales = weight_scales(node, layer, false).scales;
+  const auto* conv = layer.op.as<Conv>();
+  const bool is_matmul = layer.op.is<MatMul>();
+  const bool is_uniform = conv != nullptr && conv->groups == 1 && !layer.is_depthwise &&
+                          std::ranges::adjacent_find(scales, std::not_equal_to()) == scales.end();
+  const QuantizeByRange quantize = {is_matmul ? -1 : 1, is_matmul ? !layer.asymmetric_inputs : is_uniform};
+  const std::vector<ValueId> quantized = builder.add_node(quantize, {layer.x});
+  const ValueId x_scales = quantized[1];
+  const ValueId w_scales = builder.constant(Tensor::from({std::ssize(scales)}, scales));
+  const ValueId sums =
+      node.add(layer.op, {quantized[0], cast(builder, layer.weights, DType::kFloat32), kAbsent, layer.sizes});
+
+  // The next layer rounds again, where the last bit can decide a step, so the factors go on in LiteRT's order.
+  if (is_matmul || is_uniform || layer.is_depthwise) {
+    return plus_bias(builder, binary(builder, kMul, sums, binary(builder, kMul, w_scales, x_scales)), layer.bias);
+  }
+  // A constant factor would be folded into the weights, and round them. Times a computed 1, it is not constant.
+  const ValueId apart = binary(builder, kMul, w_scales, node.add(Unary{Unary::Kind::kClamp, 1, 1}, {x_scales}));
+  return plus_bias(builder, binary(builder, kMul, binary(builder, kMul, sums, apart), x_scales), layer.bias);
+}
+
+}  // namespace
+
+ValueId add_layer(const NodeReader& node, const Layer& layer) {
+  if (node.is_quantized(layer.x_position)) return in_integers(node, layer);
+  return node.activate(node.is_quantized(1) ? with_dynamic_range(node, layer) : in_floats(node, layer),
+                       layer.activation);
+}
+
+}  // namespace halfpixel::tflite

@@ -1,0 +1,192 @@
+#include "ops/quantized_rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "arith/elementary.h"
+#include "core/elements.hpp"
+#include "core/error.hpp"
+#include "ops/samples.hpp"
+
+namespace halfpixel {
+namespace {
+
+void check_rows(const Operands& in, const Quantization& input, bool takes_int16) {
+  in.expect_count(1);
+  check_quantization(input);
+  in.expect_dtype(0, input.dtype);
+  if (input.dtype == DType::kInt16 && !takes_int16) throw unsupported("has no int16 form");
+  if (in.rank(0) == 0) throw invalid("needs an axis to work along, got a scalar");
+}
+
+// One row of the input, and the same of the output.
+struct Row {
+  int32_t operator[](int64_t i) const { return static_cast<int32_t>(read_integer(x, first + i)); }
+  void write(int64_t i, int64_t value) const { write_integer(y, first + i, saturate(value, bounds_of(y.dtype()))); }
+  int32_t most() const {
+    int32_t result = INT32_MIN;
+    for (int64_t i = 0; i < length; ++i) result = std::max(result, (*this)[i]);
+    return result;
+  }
+
+  const Tensor& x;
+  Tensor& y;
+  int64_t first;
+  int64_t length;
+};
+
+template <class Visitor>
+void for_each_row(const Tensor& x, Tensor& y, const Visitor& visit) {
+  const int64_t length = x.shape().back();
+  const int64_t count = x.shape().element_count();
+  for (int64_t first = 0; first < count; first += length) visit(Row{x, y, first, length});
+}
+
+// For an 8-bit value that lies `gap` below its row's greatest, the real difference and its exponential.
+class Exponentials {
+ public:
+  explicit Exponentials(double scale) {
+    // From a scale of 16 up, every gap but 0 is too wide.
+    const HpMultiplier to_q26 = split_multiplier(std::min(scale * 0x1p26, 0x1p30 - 1));
+    widest_ = scale >= 16 ? 0 : std::min(kGaps - 1, (31 << 26) >> std::max(to_q26.exponent, 0));
+    for (int32_t gap = 0; gap <= widest_; ++gap) {
+      differences_[gap] = hp_scale(-gap, to_q26);
+      exponentials_[gap] = hp_exp(differences_[gap]);
+    }
+  }
+
+  // In Q26. Empty if the exponential counts as 0.
+  std::optional<int32_t> difference(int32_t gap) const {
+    return gap <= widest_ ? std::optional(differences_[gap]) : std::nullopt;
+  }
+  int32_t exponential(int32_t gap) const { return exponentials_[gap]; }  // In Q31.
+  // In Q19.
+  int64_t sum(const Row& row, int32_t most) const {
+    int64_t total = 0;
+    for (int64_t i = 0; i < row.length; ++i) total += hp_shift_right(exponential(most - row[i]), 12);
+    return total;
+  }
+
+ private:
+  static constexpr int32_t kGaps = 256;
+
+  int32_t widest_;
+  std::array<int32_t, kGaps> differences_{};
+  std::array<int32_t, kGaps> exponentials_{};
+};
+
+// sum = value * 2^halvings. Only rows of thousands of near-equal values need any; there TensorFlow Lite overflows.
+struct NarrowedSum {
+  explicit NarrowedSum(int64_t sum) {
+    while (sum >> halvings > INT32_MAX) ++halvings;
+    value = static_cast<int32_t>(sum >> halvings);
+  }
+
+  int32_t halvings = 0;
+  int32_t value = 0;
+};
+
+void softmax_of_bytes(const Tensor& x, Tensor& y, double scale) {
+  const Exponentials table(scale);
+  const int32_t lowest = bounds_of(y.dtype()).low;
+  const auto bits = static_cast<int32_t>(8 * size_of(y.dtype()));
+  for_each_row(x, y, [&](const Row& row) {
+    const int32_t most = row.most();
+    const NarrowedSum sum(table.sum(row, most));
+    const HpMultiplier inverse = hp_reciprocal(sum.value);
+    const int32_t shift = 31 - 19 - inverse.exponent + sum.halvings - bits;
+    for (int64_t i = 0; i < row.length; ++i) {
+      row.write(i, lowest + hp_shift_right(hp_multiply_q31(inverse.mantissa, table.exponential(most - row[i])), shift));
+    }
+  });
+}
+
+// The exponential is sampled over the differences from -10 to 0, in 65,535 steps.
+constexpr double kWideStep = 10.0 / 65535;
+
+HpMultiplier to_wide_steps(const QuantizedSoftmax& op) {
+  return split_multiplier(op.input.scale * op.beta / kWideStep);
+}
+
+void softmax_of_int16(const Tensor& x, Tensor& y, HpMultiplier to_steps) {
+  static const Samples kExp = sample([](double a) { return std::exp(a); }, kWideStep, INT16_MAX, 2.0 / 65535);
+  static const Samples kInverse = sample([](double a) { return 1 / (1 + a); }, 1.0 / 65535, INT16_MIN, 2.0 / 65535);
+  const Bounds int16 = bounds_of(DType::kInt16);
+  for_each_row(x, y, [&](const Row& row) {
+    const int32_t most = row.most();
+    const auto exponential = [&](int64_t i) -> int64_t {
+      return hp_interpolate(kExp.data(), saturate(int64_t{hp_scale(row[i] - most, to_steps)} + INT16_MAX, int16));
+    };
+    int64_t total = 0;
+    for (int64_t i = 0; i < row.length; ++i) total += exponential(i);
+    const NarrowedSum sum(total);
+    const int32_t headroom = hp_headroom(sum.value);
+    // The sum moves into [1, 2) in Q16, and that range onto the samples' axis.
+    const int32_t normalized = hp_shift_right(sum.value << headroom, 14);
+    const int64_t inverse = hp_interpolate(kInverse.data(), saturate(normalized - 65536 + INT16_MIN, int16));
+    const int32_t shift = 30 - headroom + sum.halvings;
+    for (int64_t i = 0; i < row.length; ++i) {
+      row.write(i, (exponential(i) * inverse + (int64_t{1} << (shift - 1))) >> shift);
+    }
+  });
+}
+
+}  // namespace
+
+TensorType QuantizedSoftmax::infer(const Operands& in) const {
+  check_rows(in, input, true);
+  if (to != input.dtype && to != DType::kInt16) throw unsupported("cannot take {} to {}", input.dtype, to);
+  if (!std::isfinite(beta) || beta <= 0) throw unsupported("needs a positive beta, got {}", beta);
+  if (input.dtype == DType::kInt16) to_wide_steps(*this);
+  return {to, in.shape(0)};
+}
+
+void QuantizedSoftmax::evaluate(const Operands& in, Tensor& out) const {
+  if (input.dtype == DType::kInt16) return softmax_of_int16(in[0], out, to_wide_steps(*this));
+  softmax_of_bytes(in[0], out, static_cast<double>(beta) * input.scale);
+}
+
+TensorType QuantizedLogSoftmax::infer(const Operands& in) const {
+  check_rows(in, input, false);
+  return in.type(0);
+}
+
+void QuantizedLogSoftmax::evaluate(const Operands& in, Tensor& out) const {
+  constexpr int64_t kLog2 = 46516320;  // In Q26.
+  const Exponentials table(input.scale);
+  const Bounds bounds = bounds_of(input.dtype);
+  for_each_row(in[0], out, [&](const Row& row) {
+    const int32_t most = row.most();
+    const NarrowedSum sum(table.sum(row, most));
+    const int64_t log_sum = hp_log(sum.value) + sum.halvings * kLog2;
+    for (int64_t i = 0; i < row.length; ++i) {
+      const int32_t logarithm = saturate(table.difference(most - row[i]).value_or(INT32_MIN) - log_sum, {});
+      row.write(i, bounds.high + hp_shift_right(logarithm, 26 - 4));
+    }
+  });
+}
+
+TensorType QuantizedL2Normalize::infer(const Operands& in) const {
+  check_rows(in, input, false);
+  return in.type(0);
+}
+
+void QuantizedL2Normalize::evaluate(const Operands& in, Tensor& out) const {
+  const bool is_signed = input.dtype == DType::kInt8;
+  for_each_row(in[0], out, [&](const Row& row) {
+    const auto centred = [&](int64_t i) { return row[i] - input.zero_point; };
+    int64_t squares = 0;
+    for (int64_t i = 0; i < row.length; ++i) squares += int64_t{centred(i)} * centred(i);
+    int32_t quarterings = 0;
+    for (; squares > INT32_MAX; squares /= 4) ++quarterings;
+    HpMultiplier inverse = hp_inverse_sqrt(static_cast<int32_t>(squares));
+    // The factor of 128 goes on the multiplier for int8 and on the value for uint8, which rounds differently.
+    inverse.exponent += (is_signed ? 7 : 0) - quarterings;
+    for (int64_t i = 0; i < row.length; ++i) {
+      row.write(i, is_signed ? hp_scale(centred(i), inverse) : 128 + hp_scale(128 * centred(i), inverse));
+    }
+  });
+}
+
+}  // namespace halfpixel
