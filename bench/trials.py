@@ -1,6 +1,7 @@
 """Tries a rival in a process of its own, where a crash or a hang costs only that rival its place."""
 
 import multiprocessing
+import textwrap
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -18,7 +19,7 @@ def send_outputs(pipe: Connection, opener: Opener, path: Path, inputs: Inputs, t
         run = opener(path, inputs, threads)
         pipe.send("uses AVX-512 all the same" if escapes_avx2(run) else list(run()))
     except Exception as error:  # Each engine has its own kinds.
-        pipe.send("refuses it: " + (str(error).strip() or repr(error)).splitlines()[-1].strip())
+        pipe.send("refuses it: " + textwrap.shorten((str(error).strip() or repr(error)).splitlines()[-1], 100))
 
 
 def try_apart(opener: Opener, path: Path, inputs: Inputs, threads: int) -> Outputs | str:
