@@ -60,6 +60,12 @@ class TfliteModel:
         self.root.buffers.append(buffer)
         return index
 
+    def quantize(self, index: int, scale: float, zero_point: int) -> int:
+        """Gives a tensor one scale and zero point, and returns it."""
+        parameters = self.graph.tensors[index].quantization = schema.QuantizationParametersT()
+        parameters.scale, parameters.zeroPoint = [scale], [zero_point]
+        return index
+
     def operator(self, name: str, inputs: Sequence[int], outputs: Sequence[int], settings: Any = None) -> None:
         """A name that no built-in operator has makes a custom one, whose settings are bytes."""
         code = schema.OperatorCodeT()

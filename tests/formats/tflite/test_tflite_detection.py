@@ -5,7 +5,7 @@ import pytest
 from flatbuffers import flexbuffers
 
 import halfpixel
-from support import assert_matches
+from support import assert_matches, assert_outputs_match
 from support.tflite import TfliteModel, run_litert
 
 OPTIONS = {
@@ -73,6 +73,32 @@ def test_random_settings_match_litert(tmp_path, backend, regular):
             assert_matches(actual[name], array, 0, f"{name}, seed {seed}, {options}")
         found += count
     assert found > 500
+
+
+@pytest.mark.parametrize("regular", [False, True])
+def test_uint8_inputs_match_litert(tmp_path, backend, regular):
+    for seed in range(20):
+        random, model = np.random.default_rng(seed), TfliteModel()
+        offsets, scores, anchors = (random.integers(256, size=(1, 200, width), dtype=np.uint8) for width in (4, 3, 4))
+        operands = [
+            model.quantize(model.input("offsets", offsets.shape, np.uint8), 0.07, int(random.integers(100, 200))),
+            model.quantize(model.input("scores", scores.shape, np.uint8), 1 / 255, int(random.integers(20))),
+            model.quantize(model.constant(anchors[0]), 0.004, 0),
+        ]
+        outputs = [model.tensor(name=name) for name in ("boxes", "classes", "best", "count")]
+        settings = bytes(flexbuffers.Dumps(OPTIONS | {"use_regular_nms": regular}))
+        model.operator("TFLite_Detection_PostProcess", operands, outputs, settings)
+        path, inputs = model.save(tmp_path, outputs), {"offsets": offsets, "scores": scores}
+        assert_outputs_match(halfpixel.load(path, backend=backend).run(inputs), run_litert(path, inputs))
+
+
+@pytest.mark.parametrize("regular", [False, True])
+def test_batch_gives_each_image_its_own_answer(tmp_path, regular):
+    path, random = save(tmp_path, OPTIONS | {"use_regular_nms": regular, "max_detections": 1}), np.random.default_rng(0)
+    batch = {"offsets": random.random((3, 3, 4), np.float32), "scores": 1 + random.random((3, 3, 3), np.float32)}
+    alone = [run_litert(path, {name: array[i : i + 1] for name, array in batch.items()}) for i in range(3)]
+    expected = {name: np.concatenate([outputs[name] for outputs in alone]) for name in alone[0]}
+    assert_outputs_match(halfpixel.load(path).run(batch), expected)
 
 
 @pytest.mark.parametrize("regular", [False, True])
