@@ -121,6 +121,8 @@ class Fuser {
     const std::optional<Quantization> x = quantization_of(node.inputs[0]);
     const Node* w = dequantize_of(graph_, node.inputs[1]);
     if (!x || w == nullptr || !is_8_bit(graph_.dtype(w->inputs[0]))) return std::nullopt;
+    // The sizes of a second factor that is computed may yet change.
+    if (!graph_.specialized && graph_.constant(w->inputs[0]) == nullptr) return std::nullopt;
 
     const Shape& shape = graph_.shape(node.inputs[1]);
     const auto* matmul = node.op.as<MatMul>();

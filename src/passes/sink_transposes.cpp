@@ -12,6 +12,8 @@
 #include "ops/pad.hpp"
 #include "ops/quantize.hpp"
 #include "ops/quantized_binary.hpp"
+#include "ops/quantized_mean.hpp"
+#include "ops/quantized_rows.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/reduce.hpp"
 #include "ops/reshape.hpp"
@@ -164,6 +166,10 @@ class Sinker {
       const Shape dropped = normalize_axes(in->rank(1) == 0 ? Shape{gather->axis} : Shape{}, layout.size());
       return emit_on_axis(node, *gather, layout, without_axes(layout, dropped));
     }
+    if (op.is<QuantizedSoftmax, QuantizedLogSoftmax, QuantizedL2Normalize>()) {
+      // These work on the last axis, which must still be last.
+      return layout.back() + 1 == std::ssize(layout) && emit(node, op, layout);
+    }
     if (const auto* resize = op.as<Resize>()) {
       Resize moved = *resize;
       moved.axes = permute(layout, normalize_axes(resize->axes, layout.size()));
@@ -172,9 +178,10 @@ class Sinker {
     if (op.is<Slice>() && in->known(3)) return emit(node, op, layout, 3, permute(layout, Slice::axes(in)));
     if (op.is<Pad>() && in->known(3)) return emit(node, op, layout, 3, permute(layout, Pad::axes(in)));
     if (op.is<Tile>() && in->known(1)) return emit(node, op, layout, 1, permute(in->ints(1), inverse(layout)));
-    if (const auto* reduction = op.as<Reduce>(); reduction != nullptr && in->known(1)) {
+    if (op.is<Reduce, QuantizedMean>() && in->known(1)) {
+      const bool keeps_dims = op.is<Reduce>() ? op.as<Reduce>()->keep_dims : op.as<QuantizedMean>()->keep_dims;
       const Shape axes = normalize_axes(in->ints(1), layout.size());
-      return emit(node, op, reduction->keep_dims ? layout : without_axes(layout, axes), 1, permute(layout, axes));
+      return emit(node, op, keeps_dims ? layout : without_axes(layout, axes), 1, permute(layout, axes));
     }
     return false;
   }
