@@ -82,7 +82,7 @@ def quantized(tmp_path, caplog):
 def assert_close(load, model, worst=0.03, mean=0.001):
     """A tie that goes the other way moves one value by a step, and the layers after it spread that. So, as shares of
     the output's range, no result is off by more than `worst`, nor the average by more than `mean`. Quantising these
-    networks at all moves the average by 0.003 to 0.02."""
+    networks at all moves the average by about 0.003 to 0.01."""
     feed = {"x": noise(np.random.default_rng(9), *SHAPE)}
     (expected,) = run_in_onnx_runtime(model, feed).values()
     for backend in ("reference", "cpu"):
