@@ -101,7 +101,7 @@ std::vector<ResizeAxis> resolve(const Resize& op, const Operands& in) {
 }
 
 bool is_identity(const ResizeTable& table) {
-  if (table.input != table.output || std::ranges::find(table.outside, true) != table.outside.end()) return false;
+  if (table.input != table.output || table.has_fill()) return false;
   for (size_t i = 0; i < table.weights.size(); ++i) {
     if (table.weights[i] != 0 && table.indices[i] != static_cast<int64_t>(i) / table.taps) return false;
   }

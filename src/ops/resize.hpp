@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "ops/op.hpp"
@@ -78,6 +79,8 @@ struct ResizeTable {
   std::vector<int32_t> indices;  // [output, taps], all inside the input.
   std::vector<float> weights;    // [output, taps]
   std::vector<bool> outside;     // [output]: where the result is Resize::fill instead.
+
+  bool has_fill() const { return std::ranges::find(outside, true) != outside.end(); }
 };
 
 // A table for each axis that the resize changes, in ascending order. All operands but x must be known.

@@ -103,7 +103,7 @@ void expect_cpu_matches_reference(const Property& property,
       const std::unique_ptr<Executable> executable = make_cpu_backend(machine)->compile(graph, weights);
       used_kernel |= describe_steps(*executable).find(property.kernel) != std::string::npos;
       ASSERT_EQ(mismatch(run_guarded(*executable, graph, inputs, threads), expected, property.tolerance), "")
-          << text("seed {}, {}, {} threads\n", seed, machine.kernels->name, threads) << dump(graph)
+          << text("seed {}, {}, {} threads\n", seed, machine.name, threads) << dump(graph)
           << describe_steps(*executable);
     }
   }

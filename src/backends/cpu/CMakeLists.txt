@@ -13,7 +13,7 @@ function(halfpixel_kernels table target)
   target_include_directories(halfpixel_kernels_${name} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
   target_compile_definitions(halfpixel_kernels_${name} PRIVATE
     HWY_COMPILE_ONLY_STATIC HWY_BASELINE_TARGETS=${target} HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0
-    HALFPIXEL_KERNELS_TABLE=k${table}Kernels HALFPIXEL_KERNELS_NAME="${name}")
+    HALFPIXEL_KERNELS_TABLE=k${table}Kernels)
   target_link_libraries(halfpixel_kernels_${name} PRIVATE halfpixel_ops)
   target_link_libraries(halfpixel_cpu PRIVATE halfpixel_kernels_${name})
   set_property(GLOBAL APPEND PROPERTY HALFPIXEL_FOLDERS halfpixel_kernels_${name})

@@ -11,7 +11,7 @@ class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const cpu::Machine& machine) : machine_(machine) {}
 
-  std::string detail() const override { return std::string(machine_.kernels->name); }
+  std::string detail() const override { return std::string(machine_.name); }
 
   std::unique_ptr<Executable> compile(Graph graph, WeightCache& weights) const override {
     const Graph rewritten = cpu::rewrite_for_kernels(std::move(graph), weights);

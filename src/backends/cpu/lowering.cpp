@@ -45,6 +45,7 @@ Lowering::Lowering(const Graph& source, const Machine& target, WeightCache& cach
     : graph(source),
       uses(source),
       machine(target),
+      bytes(target.byte_kernels()),
       weights(cache),
       places_(source.values.size()),
       is_lowered_(source.nodes.size()) {}
@@ -84,7 +85,9 @@ bool Lowering::lower_lazily(const Node& node) {
   Place& result = places_[node.outputs[0]];
   if (node.op.is<Reshape>()) {
     if (graph.dtype(x) == DType::kFloat32) result.map = map_of(x);
-    if (!result.map) result.port = reshaped(read(x, kDenseExact), graph.shape(node.outputs[0]));
+    if (result.map) return true;
+    const Port port = places_[x].unsigned_port ? *places_[x].unsigned_port : read(x, kDenseExact);
+    bind(node.outputs[0], reshaped(port, graph.shape(node.outputs[0])));
     return true;
   }
   result.map = map_channels(graph, node, [&](ValueId id) { return map_of(id); });
@@ -151,7 +154,9 @@ Port Lowering::reshaped(Port port, const Shape& shape) {
 
 Port Lowering::locate(ValueId id) {
   if (places_[id].port) return *places_[id].port;
-  if (const Tensor* constant = graph.constant(id)) {
+  if (places_[id].unsigned_port) {
+    bind(id, flipped(id, *places_[id].unsigned_port));
+  } else if (const Tensor* constant = graph.constant(id)) {
     bind(id, add_buffer(graph.type(id), Buffer::Home::kConstant));
     program_.buffers.back().constant = *constant;
   } else {
@@ -178,13 +183,36 @@ Port Lowering::materialize(ValueId id) {
   return reshaped(copy, shape);
 }
 
-Port Lowering::copied(ValueId id, const Port& from, Buffer::Home home) {
-  const Port to = add_buffer(graph.type(id), home);
-  std::unique_ptr<Step> step = make_copy(from, to, graph.type(id));
+void Lowering::emit_conversion(std::unique_ptr<Step> step, ValueId id) {
   const Node* producer = graph.producer(id);
   step->profile = {producer != nullptr ? producer->name : "", "Copy", "copy", graph.shape(id)};
   program_.steps.push_back(std::move(step));
+}
+
+Port Lowering::copied(ValueId id, const Port& from, Buffer::Home home) {
+  const Port to = add_buffer(graph.type(id), home);
+  emit_conversion(make_copy(from, to, graph.type(id)), id);
   return to;
+}
+
+Port Lowering::flipped(ValueId id, const Port& from) {
+  Port to = add_buffer(graph.type(id), Buffer::Home::kArena);
+  to.is_unsigned = !from.is_unsigned;
+  emit_conversion(make_sign_flip(bytes, from, to, graph.shape(id)), id);
+  return to;
+}
+
+Port Lowering::read_unsigned(ValueId id, Access access) {
+  if (graph.dtype(id) != DType::kInt8) return read(id, access);
+  if (!places_[id].unsigned_port) bind(id, flipped(id, locate(id)));
+  return use(*places_[id].unsigned_port, access);
+}
+
+Port Lowering::write_unsigned(ValueId id) {
+  Port port = temporary(graph.type(id), kDense);
+  port.is_unsigned = graph.dtype(id) == DType::kInt8;
+  bind(id, port);
+  return port;
 }
 
 Port Lowering::read(ValueId id, Access access) {

@@ -37,8 +37,11 @@ class Lowering {
   // Whether the value is one of the graph's inputs, whole, under any shape.
   bool is_callers_whole(ValueId id);
   Port write(ValueId id, Access access);
+  // The same for an 8-bit value in the form that the kernels for bytes take, or for any other as it is. Both are dense.
+  Port read_unsigned(ValueId id, Access access = kDense);
+  Port write_unsigned(ValueId id);
   Port temporary(const TensorType& type, Access access);
-  void bind(ValueId id, const Port& port) { places_[id].port = port; }
+  void bind(ValueId id, const Port& port) { (port.is_unsigned ? places_[id].unsigned_port : places_[id].port) = port; }
   // Records how a port from write() or temporary() is also used.
   Port use(Port port, Access access);
 
@@ -53,12 +56,14 @@ class Lowering {
   const Graph& graph;
   const Uses uses;
   const Machine& machine;
+  const ByteKernels bytes;
   WeightCache& weights;
 
  private:
-  // A value is in a port, or known as a map, or both.
+  // A value is in a port, or known as a map, or both. One of int8 may be in a port of either form, or both.
   struct Place {
     std::optional<Port> port;
+    std::optional<Port> unsigned_port;
     std::optional<ChannelMap> map;
   };
 
@@ -71,6 +76,8 @@ class Lowering {
   Port reshaped(Port port, const Shape& shape);
   bool is_whole(const Port& port) const;
   Port copied(ValueId id, const Port& from, Buffer::Home home);
+  Port flipped(ValueId id, const Port& from);
+  void emit_conversion(std::unique_ptr<Step> step, ValueId id);
   void place_outputs();
 
   Program program_;

@@ -4,6 +4,10 @@
 
 #include <cstdlib>
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include "core/error.hpp"
 
 namespace halfpixel::cpu {
@@ -50,12 +54,20 @@ std::vector<Machine> available_machines() {
       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
   if (has_avx2 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw")) {
-    machines.push_back({&kAvx512Kernels, &kAvx2Kernels, cache});
+    if (__builtin_cpu_supports("avx512vnni")) {
+      const bool has_vbmi = __builtin_cpu_supports("avx512vbmi");
+      machines.push_back({"avx512-vnni", &kAvx512Kernels, &kAvx2Kernels, cache, true, has_vbmi});
+    }
+    machines.push_back({"avx512", &kAvx512Kernels, &kAvx2Kernels, cache});
   }
-  if (has_avx2) machines.push_back({&kAvx2Kernels, &kAvx2Kernels, cache});
-  if (__builtin_cpu_supports("sse4.2")) machines.push_back({&kSse4Kernels, &kSse4Kernels, cache});
+  if (has_avx2) machines.push_back({"avx2", &kAvx2Kernels, &kAvx2Kernels, cache});
+  if (__builtin_cpu_supports("sse4.2")) machines.push_back({"sse4", &kSse4Kernels, &kSse4Kernels, cache});
 #else
-  machines.push_back({&kNeonKernels, &kNeonKernels, cache});
+#ifdef __linux__
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
+    machines.push_back({"neon-dot", &kNeonKernels, &kNeonKernels, cache, true});
+#endif
+  machines.push_back({"neon", &kNeonKernels, &kNeonKernels, cache});
 #endif
   return machines;
 }
@@ -65,8 +77,8 @@ Machine preferred_machine() {
   const std::string_view wanted = variable != nullptr ? variable : "";
   std::vector<std::string> names;
   for (const Machine& machine : available_machines()) {
-    if (wanted.empty() || wanted == machine.kernels->name) return machine;
-    names.emplace_back(machine.kernels->name);
+    if (wanted.empty() || wanted == machine.name) return machine;
+    names.emplace_back(machine.name);
   }
   if (names.empty()) throw unsupported("this processor lacks SSE4.2").remedy("use the reference backend");
   throw unsupported("HALFPIXEL_ISA is {}, but this processor has {}", quote(wanted), join(names))

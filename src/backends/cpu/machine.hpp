@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "backends/cpu/kernels/kernels.hpp"
@@ -9,14 +10,18 @@ namespace halfpixel::cpu {
 
 // What a graph is compiled for.
 struct Machine {
+  std::string_view name;
   const Kernels* kernels = nullptr;
   // The same or shorter vectors, for layers with too few channels to fill half of one.
   const Kernels* narrow_kernels = nullptr;
   int64_t cache_bytes = 0;  // Of the largest cache that a core has to itself.
+  bool has_byte_dot = false;
+  bool has_byte_permute = false;
 
   const Kernels& kernels_for(int64_t channels) const {
     return channels <= narrow_kernels->lanes ? *narrow_kernels : *kernels;
   }
+  ByteKernels byte_kernels() const { return kernels->bytes(has_byte_permute); }
 };
 
 // One for each instruction set that this processor has, the best first.

@@ -55,11 +55,13 @@ struct Port {
   int64_t stride = 0;  // If not 0, the buffer is dense, and has been reshaped to pixels of this size.
   // The step reads only the rows that its rows_needed() names.
   bool is_by_rows = true;
+  // An int8 value is held as itself plus 128, which is how the kernels for bytes take it.
+  bool is_unsigned = false;
 
   // The same elements, cut otherwise. To change the channels, the port must be whole and its buffer dense.
   Port as_rows(int64_t new_width, int64_t new_channels) const {
-    return {buffer,    first_channel, new_channels, new_width, new_channels == channels ? stride : new_channels,
-            is_by_rows};
+    return {buffer,     first_channel, new_channels, new_width, new_channels == channels ? stride : new_channels,
+            is_by_rows, is_unsigned};
   }
 };
 
@@ -74,7 +76,12 @@ struct View {
 
   float* floats() const { return reinterpret_cast<float*>(data); }
   int64_t position(int64_t y) const { return y - first_row < ring_rows ? y - first_row : (y - first_row) % ring_rows; }
-  float* row(int64_t y) const { return floats() + position(y) * width * stride; }
+  float* row(int64_t y) const { return row_of<float>(y); }
+  template <class T>
+  T* row_of(int64_t y) const {
+    return reinterpret_cast<T*>(data) + position(y) * width * stride;
+  }
+  uint8_t* byte_row(int64_t y) const { return row_of<uint8_t>(y); }
   Pixels pixels(int64_t y) const { return {row(y), stride}; }
   // How many rows from y on follow each other in memory.
   int64_t rows_together(int64_t y) const { return ring_rows - position(y); }

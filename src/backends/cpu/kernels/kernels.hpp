@@ -5,8 +5,8 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
+#include "backends/cpu/kernels/integer_kernels.hpp"
 #include "ops/binary.hpp"
 #include "ops/reduce.hpp"
 #include "ops/unary.hpp"
@@ -147,7 +147,6 @@ struct AxisArgs {
 };
 
 struct Kernels {
-  std::string_view name;
   int64_t lanes;
   int64_t panel_vectors;
 
@@ -183,6 +182,10 @@ struct Kernels {
   // out[p][c] = input[p][indices[c]], with indices for whole vectors. Exact in its input.
   void (*gather)(Pixels input, const int32_t* indices, const Output& out);
   void (*shuffle)(const ShuffleArgs& args, const Output& out);
+
+  // The caller checks that the processor has what it asks for: the multiplier, or AVX-512 VBMI.
+  ProductKernels (*products)(Multiplier multiplier);
+  ByteKernels (*bytes)(bool has_byte_permute);
 };
 
 }  // namespace halfpixel::cpu

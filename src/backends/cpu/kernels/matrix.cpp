@@ -1,27 +1,11 @@
 // The one matrix kernel, behind dense and pointwise convolution, MatMul and Winograd's products. Weights are packed;
 // inputs are broadcast from where they lie.
+#include "backends/cpu/kernels/cursor.hpp"
 #include "backends/cpu/kernels/tile.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {
-
-// Walks the input's pixels in order.
-struct Cursor {
-  HWY_INLINE const float* next(const MatrixArgs& args) {
-    const float* pixel = at;
-    at += args.pixel_step;
-    if (--left_in_row == 0) {
-      at = row += args.row_step;
-      left_in_row = args.width;
-    }
-    return pixel;
-  }
-
-  const float* row;
-  const float* at;
-  int64_t left_in_row;
-};
 
 template <int kPixels, int kVectors>
 HWY_INLINE void accumulate(Tile<kPixels, kVectors>& tile, const float* const (&inputs)[kPixels], int64_t offset,
@@ -40,23 +24,11 @@ HWY_INLINE void accumulate(Tile<kPixels, kVectors>& tile, const float* const (&i
 // Pixels `first` up to `last`. A last tile that is not full computes its first pixel again in the spare places.
 template <int kPixels, int kVectors>
 HWY_NOINLINE void multiply_tiles(const MatrixArgs& args, const Output& out, int64_t first, int64_t last) {
-  const float* row = args.input + first / args.width * args.row_step;
-  Cursor cursor{row, row + first % args.width * args.pixel_step, args.width - first % args.width};
+  Cursor cursor(args, first);
   for (int64_t pixel = first; pixel < last; pixel += kPixels) {
     const int64_t count = last - pixel;
     const float* inputs[kPixels];
-    if (count >= kPixels && cursor.left_in_row > kPixels) {
-      HALFPIXEL_UNROLL
-      for (int p = 0; p < kPixels; ++p) {
-        inputs[p] = cursor.at;
-        advance(cursor.at, args.pixel_step);
-      }
-      cursor.left_in_row -= kPixels;
-    } else {
-      HALFPIXEL_UNROLL
-      for (int p = 0; p < kPixels; ++p) inputs[p] = p == 0 || p < count ? cursor.next(args) : inputs[0];
-    }
-
+    cursor.take(inputs, count);
     Tile<kPixels, kVectors> tile;
     tile.fill(args.bias);
     const float* weights = args.weights;

@@ -111,6 +111,8 @@ void resample(const ResampleArgs& args, const Output& out);
 void resample_flat(const ResampleArgs& args, const Output& out);
 void gather_channels(Pixels input, const int32_t* indices, const Output& out);
 void shuffle(const ShuffleArgs& args, const Output& out);
+ProductKernels product_kernels(Multiplier multiplier);
+ByteKernels byte_kernels(bool has_byte_permute);
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

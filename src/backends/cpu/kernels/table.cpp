@@ -4,9 +4,8 @@ namespace halfpixel::cpu {
 
 namespace here = HWY_NAMESPACE;
 
-// The build gives the table and the instruction set their names.
+// The build gives the table its name.
 extern const Kernels HALFPIXEL_KERNELS_TABLE = {
-    .name = HALFPIXEL_KERNELS_NAME,
     .lanes = here::kLanes,
     .panel_vectors = here::kPanelVectors,
     .matrix = here::matrix,
@@ -26,6 +25,8 @@ extern const Kernels HALFPIXEL_KERNELS_TABLE = {
     .resample_flat = here::resample_flat,
     .gather = here::gather_channels,
     .shuffle = here::shuffle,
+    .products = here::product_kernels,
+    .bytes = here::byte_kernels,
 };
 
 }  // namespace halfpixel::cpu

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "backends/cpu/steps/fused_step.hpp"
+#include "ops/conv.hpp"
 
 namespace halfpixel::cpu {
 
@@ -18,7 +20,31 @@ struct ConvShape {
 
   int64_t taps() const { return down.kernel * across.kernel; }
   int64_t output_pixels() const { return images * down.output * across.output; }
+  bool is_depthwise() const { return groups > 1 && groups == channels && groups == outputs; }
+  // Output pixel i reads input pixel i alone.
+  bool is_pointwise() const {
+    return taps() == 1 && down.stride == 1 && across.stride == 1 && down.input == down.output &&
+           across.input == across.output;
+  }
+  // The input, with its padding, under a row of output, and under this many.
+  int64_t padded_width() const { return (across.output - 1) * across.stride + across.span(); }
+  int64_t padded_rows(int64_t rows) const { return (rows - 1) * down.stride + down.span(); }
+  // The columns of that width which the image fills.
+  Interval image_columns() const {
+    return {std::min(across.pad_begin, padded_width()), std::min(across.pad_begin + across.input, padded_width())};
+  }
 };
+
+// Nothing if the kernels cannot take it.
+std::optional<ConvShape> conv_shape(const Conv& conv, const Shape& x, const Shape& weights);
+// Likewise; `b` must be one matrix.
+std::optional<ConvShape> matmul_shape(const Shape& a, const Shape& b, const Shape& result);
+// The channels-first tensor of which x is the transpose, if there is one worth reading instead.
+ValueId planar_source(const Graph& graph, const ConvShape& shape, ValueId x);
+// How many rows of output every panel of a dense convolution passes over before the next rows.
+int64_t choose_block_rows(const Machine& machine, const ConvShape& shape, int64_t element_bytes, int64_t weight_bytes);
+// With more weights than pixels, threads divide the panels rather than each read them all.
+bool divides_by_panels(const ConvShape& shape, int64_t panels);
 
 struct ConvOperands {
   ValueId x;

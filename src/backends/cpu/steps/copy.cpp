@@ -54,7 +54,9 @@ class PadStep final : public Step {
     while (axis_ > 0 && pads_.begin[axis_] == 0 && pads_.end[axis_] == 0) --axis_;
     const size_t bytes = size_of(in.dtype(0));
     constant_cell_.resize(static_cast<size_t>(product(from_, axis_ + 1, from_.size())) * bytes);
-    for (size_t i = 0; in.has(2) && i < constant_cell_.size(); ++i) constant_cell_[i] = in[2].data()[i % bytes];
+    const std::byte sign{static_cast<uint8_t>(in.dtype(0) == DType::kInt8 ? 128 : 0)};
+    for (size_t i = 0; i < constant_cell_.size(); ++i)
+      constant_cell_[i] = (in.has(2) ? in[2].data()[i % bytes] : std::byte{0}) ^ sign;
     units = product(to_, 0, axis_);
     cycles = static_cast<double>(to_.element_count()) * static_cast<double>(bytes) / kBytesPerCycle;
   }
@@ -109,13 +111,14 @@ bool lower_concat(Lowering& lowering, const Node& node) {
   const TensorType& type = lowering.graph.type(node.outputs[0]);
   const size_t axis = normalize_axis(node.op.as<Concat>()->axis, type.shape.size());
   const AroundAxis whole = around_axis(type.shape, axis);
-  const Port to = lowering.write(node.outputs[0], kDense);
+  const Port to = lowering.write_unsigned(node.outputs[0]);
   int64_t offset = 0;
   for (const ValueId id : node.inputs) {
     const int64_t length = lowering.graph.shape(id)[axis] * whole.inner;
     if (length == 0) continue;
     const CopyStep::Runs runs{whole.outer, length, length, whole.length * whole.inner, offset};
-    lowering.emit(std::make_unique<CopyStep>(lowering.read(id, kDenseExact), to, runs, type.dtype), node, "copy");
+    lowering.emit(std::make_unique<CopyStep>(lowering.read_unsigned(id, kDenseExact), to, runs, type.dtype), node,
+                  "copy");
     offset += length;
   }
   return true;
@@ -125,8 +128,8 @@ bool lower_pad(Lowering& lowering, const Node& node) {
   const GraphOperands in(lowering.graph, node.inputs);
   if (in->rank(0) == 0 || !in->known(2)) return false;
   auto step = std::make_unique<PadStep>(*node.op.as<Pad>(), in, lowering.graph.shape(node.outputs[0]));
-  step->inputs = {lowering.read(node.inputs[0], kDenseExact)};
-  step->outputs = {lowering.write(node.outputs[0], kDense)};
+  step->inputs = {lowering.read_unsigned(node.inputs[0], kDenseExact)};
+  step->outputs = {lowering.write_unsigned(node.outputs[0])};
   lowering.emit(std::move(step), node, "copy");
   return true;
 }

@@ -1,29 +1,15 @@
 // Convolution as a matrix product, with no im2col: the kernel is given the offset of each tap from its pixel.
 #include <algorithm>
-#include <numeric>
 
 #include "backends/cpu/steps/conv.hpp"
 #include "backends/cpu/steps/panels.hpp"
 #include "core/text.hpp"
 #include "ops/axes.hpp"
-#include "ops/rearrange.hpp"
 
 namespace halfpixel::cpu {
 namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
-// About what the first-level cache holds.
-constexpr int64_t kNearBytes = 24 << 10;
-// A channels-first input with no more channels than this is read as it lies.
-constexpr int64_t kMaxPlanes = 8;
-
-// The channels-first tensor of which x is the transpose, if there is one worth reading instead.
-ValueId planar_source(const Lowering& lowering, const ConvShape& shape, ValueId x) {
-  const Node* producer = lowering.graph.producer(x);
-  const auto* transpose = producer != nullptr ? producer->op.as<Transpose>() : nullptr;
-  const bool is_planar = transpose != nullptr && transpose->permutation == to_channels_last(4);
-  return is_planar && shape.channels <= kMaxPlanes && shape.groups == 1 ? producer->inputs[0] : kAbsent;
-}
 
 // A single tap needs no padding, so it reads the input in place. Any other kernel reads a copy of a few rows, which
 // has the zeros around it and a pixel stride known in advance; the copy is cheap beside the products.
@@ -37,17 +23,16 @@ class DenseConv final : public FusedStep {
     const auto is_unpadded = [](const WindowAxis& axis) {
       return axis.pad_begin == 0 && axis.source(axis.output - 1, 0) < axis.input;
     };
-    const ValueId planar = shape.taps() > 1 ? planar_source(lowering, shape, operands.x) : kAbsent;
+    const ValueId planar = planar_source(lowering.graph, shape, operands.x);
     is_planar_ = planar != kAbsent;
     is_staged_ = shape.taps() > 1 || !is_unpadded(shape.down) || !is_unpadded(shape.across);
-    is_flat_ = !is_staged_ && shape.down.stride == 1 && shape.across.stride == 1;
     // Staging reads past the end only where pixels have gaps between them.
     const bool is_exact = is_planar_ || !is_staged_ || lowering.is_callers_whole(operands.x);
     inputs = {is_planar_ ? lowering.read(planar, kDenseExact) : lowering.read(operands.x, {true, is_exact})};
     inputs[0].is_by_rows = !is_planar_;
     pack_weights(lowering.weights, operands);
     cycles = panels_.cycles(shape.output_pixels()) * static_cast<double>(shape.groups);
-    choose_block(lowering.machine);
+    block_rows_ = choose_block_rows(lowering.machine, shape, kFloatBytes, weight_bytes);
     if (is_staged_) list_offsets();
   }
 
@@ -62,20 +47,18 @@ class DenseConv final : public FusedStep {
   }
 
  private:
-  // With more weights than pixels, threads divide the weights rather than each read them all.
   void choose_units() override {
     const int64_t panels = shape_.groups * panels_.count();
-    const bool is_wide = shape_.outputs > 4 * shape_.output_pixels() || (units < 4 && panels > units);
-    if (!is_wide || panels < 2) return;
+    if (!divides_by_panels(shape_, panels)) return;
     rows_ = std::exchange(units, panels);
     units_are_rows = false;
   }
 
-  Interval own_rows_needed(Interval rows) const override { return is_flat_ ? rows : rows_under(shape_.down, rows); }
+  Interval own_rows_needed(Interval rows) const override {
+    return shape_.is_pointwise() ? rows : rows_under(shape_.down, rows);
+  }
 
-  int64_t staged_width() const { return (shape_.across.output - 1) * shape_.across.stride + shape_.across.span(); }
-  int64_t staged_rows(int64_t rows) const { return (rows - 1) * shape_.down.stride + shape_.down.span(); }
-  int64_t staged_row_floats() const { return staged_width() * shape_.channels; }
+  int64_t staged_row_floats() const { return shape_.padded_width() * shape_.channels; }
 
   void pack_weights(WeightCache& cache, const ConvOperands& operands) {
     const std::string form = text("{} {} {}", panels_.form(), shape_.groups, operands.outputs_vary_fastest);
@@ -93,32 +76,16 @@ class DenseConv final : public FusedStep {
     weight_bytes = static_cast<int64_t>(weights_.byte_size());
   }
 
-  // Every panel passes over a block of rows before the next block. While the weights stay in the nearest cache a
-  // small block does too; otherwise a large one spreads the cost of fetching them.
-  void choose_block(const Machine& machine) {
-    const int64_t pixel_bytes =
-        kFloatBytes * (shape_.channels * (is_flat_ ? 1 : shape_.down.stride * shape_.across.stride) + shape_.outputs);
-    const int64_t budget = weight_bytes <= kNearBytes                ? kNearBytes
-                           : weight_bytes <= machine.cache_bytes / 2 ? machine.cache_bytes / 8
-                                                                     : machine.cache_bytes / 2;
-    const int64_t least_pixels = is_staged_ ? 192 : 48;
-    const int64_t rows = ceil_div(std::max(budget / pixel_bytes, least_pixels), shape_.across.output);
-    // A multiple of both heights of tile leaves none part empty.
-    block_rows_ = round_up(rows, 24 / std::gcd<int64_t>(shape_.across.output, 24));
-    if (block_rows_ > 2 * rows) block_rows_ = rows;
-    if (!is_flat_) block_rows_ = std::min(block_rows_, shape_.down.output);
-  }
-
   // A staged row is [width, channels], or [channels, width] if the input is planar.
   void list_offsets() {
     const Shape strides = {shape_.down.dilation * staged_row_floats(),
                            shape_.across.dilation * (is_planar_ ? 1 : shape_.channels),
-                           is_planar_ ? staged_width() : 1};
+                           is_planar_ ? shape_.padded_width() : 1};
     offsets_.reserve(panels_.depth());
     for_each_index(
         {shape_.down.kernel, shape_.across.kernel, shape_.channels / shape_.groups},
         [&](const Shape& tap, int64_t /*position*/) { offsets_.push_back(static_cast<int32_t>(dot(tap, strides))); });
-    scratch_bytes = staged_rows(block_rows_) * staged_row_floats() * kFloatBytes;
+    scratch_bytes = shape_.padded_rows(block_rows_) * staged_row_floats() * kFloatBytes;
   }
 
   int64_t input_row(int64_t y) const {
@@ -126,7 +93,7 @@ class DenseConv final : public FusedStep {
   }
 
   int64_t input_rows_together(const Task& task, int64_t y) const {
-    if (is_flat_) return task.inputs[0].rows_together(y);
+    if (shape_.is_pointwise()) return task.inputs[0].rows_together(y);
     const int64_t in_image = shape_.down.output - y % shape_.down.output;
     return is_staged_ ? in_image
                       : std::min(in_image, (task.inputs[0].rows_together(input_row(y)) - 1) / shape_.down.stride + 1);
@@ -134,8 +101,8 @@ class DenseConv final : public FusedStep {
 
   // Copies an input row of pixels of `channels` floats into a staged line, with zeros on both sides.
   void stage_line(Pixels from, int64_t channels, float* to) const {
-    const int64_t left = std::min(shape_.across.pad_begin, staged_width());
-    const int64_t count = std::min(shape_.across.input, staged_width() - left);
+    const int64_t left = shape_.image_columns().begin;
+    const int64_t count = shape_.image_columns().size();
     std::fill_n(to, left * channels, 0.0F);
     to += left * channels;
     if (from.stride == channels) {
@@ -143,14 +110,14 @@ class DenseConv final : public FusedStep {
     } else if (count > 0) {
       copy_(from, {to, channels, count, channels});
     }
-    std::fill_n(to + count * channels, (staged_width() - left - count) * channels, 0.0F);
+    std::fill_n(to + count * channels, (shape_.padded_width() - left - count) * channels, 0.0F);
   }
 
   void stage(const View& input, Interval rows, float* to) const {
     const int64_t image = rows.begin / shape_.down.output;
     const int64_t height = shape_.down.input;
     const int64_t first = shape_.down.source(rows.begin % shape_.down.output, 0);
-    for (int64_t y = first; y < first + staged_rows(rows.size()); ++y, to += staged_row_floats()) {
+    for (int64_t y = first; y < first + shape_.padded_rows(rows.size()); ++y, to += staged_row_floats()) {
       if (y < 0 || y >= height) {
         std::fill_n(to, staged_row_floats(), 0.0F);
       } else if (!is_planar_) {
@@ -158,7 +125,7 @@ class DenseConv final : public FusedStep {
       } else {
         for (int64_t plane = 0; plane < shape_.channels; ++plane) {
           const int64_t line = (image * shape_.channels + plane) * height + y;
-          stage_line({input.floats() + line * shape_.across.input, 1}, 1, to + plane * staged_width());
+          stage_line({input.floats() + line * shape_.across.input, 1}, 1, to + plane * shape_.padded_width());
         }
       }
     }
@@ -166,7 +133,7 @@ class DenseConv final : public FusedStep {
 
   MatrixArgs locate_input(const Task& task, Interval rows) const {
     const View& input = task.inputs[0];
-    if (is_flat_) return {.input = input.row(rows.begin), .pixel_step = input.stride};
+    if (shape_.is_pointwise()) return {.input = input.row(rows.begin), .pixel_step = input.stride};
     if (!is_staged_) {
       return {input.row(input_row(rows.begin)), shape_.across.stride * input.stride,
               shape_.down.stride * input.width * input.stride, shape_.across.output};
@@ -208,7 +175,6 @@ class DenseConv final : public FusedStep {
   std::vector<int32_t> offsets_;
   bool is_planar_;
   bool is_staged_;
-  bool is_flat_;  // Output pixel i reads input pixel i.
   int64_t block_rows_ = 1;
   int64_t rows_ = 0;  // When the units are panels.
 };

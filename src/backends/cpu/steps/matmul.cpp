@@ -58,18 +58,17 @@ class BatchedMatMul final : public Step {
 }  // namespace
 
 bool lower_matmul(Lowering& lowering, const Node& node) {
-  const Shape& a = lowering.graph.shape(node.inputs[0]);
-  const Tensor* b = lowering.graph.constant(node.inputs[1]);
-  if (b == nullptr || b->shape().size() > a.size() || batch_axes(b->shape()).element_count() != 1) {
+  const Graph& graph = lowering.graph;
+  const Tensor* b = graph.constant(node.inputs[1]);
+  const std::optional<ConvShape> shape =
+      matmul_shape(graph.shape(node.inputs[0]), graph.shape(node.inputs[1]), graph.shape(node.outputs[0]));
+  if (b == nullptr || !shape) {
     lowering.emit(std::make_unique<BatchedMatMul>(lowering, node), node, "matrix");
     return true;
   }
-  const Extents out = extents_of(lowering.graph.shape(node.outputs[0]));
-  const ConvShape shape{
-      .down = {out.rows, out.rows}, .across = {out.width, out.width}, .channels = a.back(), .outputs = out.channels};
-  const ConvOperands operands{node.inputs[0], *b, Tensor(DType::kFloat32, {out.channels}),
+  const ConvOperands operands{node.inputs[0], *b, Tensor(DType::kFloat32, {shape->outputs}),
                               !node.op.as<MatMul>()->transpose_b};
-  std::unique_ptr<FusedStep> step = make_dense_conv(lowering, shape, operands);
+  std::unique_ptr<FusedStep> step = make_dense_conv(lowering, *shape, operands);
   step->fuse(lowering, node);
   lowering.emit(std::move(step), node, "matrix");
   return true;

@@ -7,22 +7,27 @@
 
 namespace halfpixel::cpu {
 
-Panels::Panels(const Machine& machine, int64_t outputs, int64_t depth)
-    : kernels_(&machine.kernels_for(outputs)), outputs_(outputs), depth_(depth) {
-  const int64_t vectors = ceil_div(outputs, kernels_->lanes);
+PanelSplit::PanelSplit(int64_t outputs, int64_t lanes, int64_t most_vectors, int64_t vector_bytes, int64_t cache_bytes)
+    : outputs_(outputs), lanes_(lanes) {
+  const int64_t vectors = ceil_div(outputs, lanes);
   // Every tile of pixels reads the whole panel, so a very deep one is made narrower to stay in the cache.
-  const int64_t that_fit = machine.cache_bytes / 2 / (depth * kernels_->lanes * static_cast<int64_t>(sizeof(float)));
-  count_ = ceil_div(vectors, std::clamp<int64_t>(that_fit, 2, kernels_->panel_vectors));
+  count_ = ceil_div(vectors, std::clamp<int64_t>(cache_bytes / 2 / vector_bytes, 2, most_vectors));
   vectors_each_ = vectors / count_;
   wider_panels_ = vectors % count_;
 }
 
-std::string Panels::form() const { return text("panels {} {} {} {}", kernels_->lanes, outputs_, depth_, count_); }
+std::string PanelSplit::form() const { return text("panels {} {} {}", lanes_, outputs_, count_); }
+
+Panels::Panels(const Kernels& kernels, int64_t outputs, int64_t depth, int64_t cache_bytes)
+    : PanelSplit(outputs, kernels.lanes, kernels.panel_vectors,
+                 depth * kernels.lanes * static_cast<int64_t>(sizeof(float)), cache_bytes),
+      kernels_(&kernels),
+      depth_(depth) {}
 
 double Panels::cycles(int64_t pixels) const {
   // Two multiply-adds a cycle; with few pixels, a vector of weights every four cycles from far off.
   return static_cast<double>(floats() / kernels_->lanes) * (static_cast<double>(pixels) / 2 + 4) +
-         static_cast<double>(pixels * 4 * count_);
+         static_cast<double>(pixels * 4 * count());
 }
 
 void Panels::pack(MatrixSource source, int64_t panel, float* to) const {
@@ -37,11 +42,11 @@ void Panels::pack(MatrixSource source, int64_t panel, float* to) const {
 }
 
 void Panels::pack(MatrixSource source, float* to) const {
-  for (int64_t panel = 0; panel < count_; ++panel) pack(source, panel, to + offset(panel));
+  for (int64_t panel = 0; panel < count(); ++panel) pack(source, panel, to + offset(panel));
 }
 
 void Panels::multiply(MatrixArgs args, const Output& out, Interval panels) const {
-  if (count_ == 1) return kernels_->matrix(args, out);
+  if (count() == 1) return kernels_->matrix(args, out);
   const float* weights = args.weights;
   const float* bias = args.bias;
   for (int64_t panel = panels.begin; panel < panels.end; ++panel) {

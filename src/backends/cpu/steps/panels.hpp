@@ -15,21 +15,40 @@ struct MatrixSource {
   int64_t depth_step;
 };
 
-// How a matrix of weights is cut for the matrix kernel: into panels of a few vectors of outputs, as even as can be.
-// A panel is [depth][its outputs, rounded up to whole vectors].
-class Panels {
+// How a matrix's outputs are cut for a matrix kernel: into panels of a few vectors, as even as can be.
+class PanelSplit {
  public:
-  Panels(const Machine& machine, int64_t outputs, int64_t depth);
+  // `vector_bytes` is the size of the weights for one vector of outputs.
+  PanelSplit(int64_t outputs, int64_t lanes, int64_t most_vectors, int64_t vector_bytes, int64_t cache_bytes);
 
-  const Kernels& kernels() const { return *kernels_; }
   int64_t count() const { return count_; }
-  int64_t depth() const { return depth_; }
   Interval outputs(int64_t panel) const { return {first_output(panel), std::min(first_output(panel + 1), outputs_)}; }
-  // Where a panel starts, in floats; for count(), the size of them all.
-  int64_t offset(int64_t panel) const { return first_output(panel) * depth_; }
-  int64_t floats() const { return offset(count_); }
+  // For count(), the number of outputs rounded up to whole vectors.
+  int64_t first_output(int64_t panel) const {
+    return (panel * vectors_each_ + std::min(panel, wider_panels_)) * lanes_;
+  }
   // For the weight cache.
   std::string form() const;
+
+ private:
+  int64_t outputs_;
+  int64_t lanes_;
+  int64_t count_;
+  int64_t vectors_each_;
+  int64_t wider_panels_;  // The first few have one vector more.
+};
+
+// A matrix of float weights. A panel is [depth][its outputs, rounded up to whole vectors].
+class Panels : public PanelSplit {
+ public:
+  Panels(const Machine& machine, int64_t outputs, int64_t depth)
+      : Panels(machine.kernels_for(outputs), outputs, depth, machine.cache_bytes) {}
+
+  const Kernels& kernels() const { return *kernels_; }
+  int64_t depth() const { return depth_; }
+  // Where a panel starts, in floats; for count(), the size of them all.
+  int64_t offset(int64_t panel) const { return first_output(panel) * depth_; }
+  int64_t floats() const { return offset(count()); }
   double cycles(int64_t pixels) const;
 
   void pack(MatrixSource source, int64_t panel, float* to) const;
@@ -38,16 +57,10 @@ class Panels {
   void multiply(MatrixArgs args, const Output& out, Interval panels) const;
 
  private:
-  int64_t first_output(int64_t panel) const {
-    return (panel * vectors_each_ + std::min(panel, wider_panels_)) * kernels_->lanes;
-  }
+  Panels(const Kernels& kernels, int64_t outputs, int64_t depth, int64_t cache_bytes);
 
   const Kernels* kernels_;
-  int64_t outputs_;
   int64_t depth_;
-  int64_t count_;
-  int64_t vectors_each_;
-  int64_t wider_panels_;  // The first few have one vector more.
 };
 
 }  // namespace halfpixel::cpu

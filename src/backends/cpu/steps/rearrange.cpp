@@ -1,4 +1,4 @@
-// Transposes, slices and the like, for float32.
+// Transposes, slices and the like, for float32 and for bytes.
 #include "ops/rearrange.hpp"
 
 #include "backends/cpu/steps/steps.hpp"
@@ -8,16 +8,17 @@
 namespace halfpixel::cpu {
 namespace {
 
-// Shorter runs of consecutive floats are gathered instead.
+// Shorter runs of consecutive elements are gathered instead.
 constexpr int64_t kMinRun = 8;
-// The most floats in one gathered line. The lines of the cache that it touches must last until they are all used.
+// The most elements in one gathered line. The lines of the cache that it touches must last until they are all used.
 constexpr int64_t kMaxLine = 128;
 
-// Each kernel call makes `repeats_` lines, stepping along one axis. A line is a run of consecutive floats or, failing
+// Each kernel call makes `repeats_` lines, stepping along one axis. A line is a run of consecutive elements or, failing
 // that, the last few axes gathered by a table. A unit is one index of the remaining axes.
 class StridedCopy final : public Step {
  public:
-  StridedCopy(const Kernels& kernels, const StridedRead& read) : kernels_(kernels), offset_(read.offset) {
+  StridedCopy(const Kernels& kernels, const StridedRead& read, bool of_bytes)
+      : kernels_(kernels), of_bytes_(of_bytes), offset_(read.offset) {
     const Shape out_strides = dense_strides(read.extents);
     for (size_t i = 0; i < read.extents.size(); ++i)
       outer_.push_back({read.extents[i], read.strides[i], out_strides[i]});
@@ -34,8 +35,8 @@ class StridedCopy final : public Step {
 
   void run(const Task& task) const override {
     for (int64_t unit = task.units.begin; unit < task.units.end; ++unit) {
-      const float* from = task.inputs[0].floats() + offset_;
-      float* to = task.outputs[0].floats();
+      int64_t from = offset_;
+      int64_t to = 0;
       int64_t line = line_;
       int64_t rest = unit;
       for (auto axis = outer_.rbegin(); axis != outer_.rend(); rest /= axis->extent, ++axis) {
@@ -44,16 +45,18 @@ class StridedCopy final : public Step {
         to += index * axis->to;
         if (axis->last_line > 0 && index + 1 == axis->extent) line = axis->last_line;
       }
-      const Output out{to, repeated_.to, repeated_.extent, line};
-      if (table_.empty()) {
-        kernels_.copy({from, repeated_.from}, out);
-      } else {
-        kernels_.gather({from, repeated_.from}, line == line_ ? table_.data() : last_table_.data(), out);
+      const int32_t* table = table_.empty() ? nullptr : line == line_ ? table_.data() : last_table_.data();
+      if (of_bytes_) {
+        copy_bytes(task.inputs[0].data + from, table, task.outputs[0].data + to, line);
+        continue;
       }
+      const Pixels input{task.inputs[0].floats() + from, repeated_.from};
+      const Output out{task.outputs[0].floats() + to, repeated_.to, repeated_.extent, line};
+      table != nullptr ? kernels_.gather(input, table, out) : kernels_.copy(input, out);
     }
   }
 
-  bool is_exact() const { return !table_.empty(); }
+  bool is_exact() const { return of_bytes_ || !table_.empty(); }
 
  private:
   struct Axis {
@@ -62,6 +65,16 @@ class StridedCopy final : public Step {
     int64_t to = 0;
     int64_t last_line = 0;  // For an axis that counts the pieces of a longer one, if its last piece is short.
   };
+
+  void copy_bytes(const std::byte* from, const int32_t* table, std::byte* to, int64_t line) const {
+    for (int64_t left = repeated_.extent; left > 0; --left, from += repeated_.from, to += repeated_.to) {
+      if (table == nullptr) {
+        std::copy_n(from, line, to);
+      } else {
+        for (int64_t i = 0; i < line; ++i) to[i] = from[table[i]];
+      }
+    }
+  }
 
   // Takes axes from the end while they fit in a line, and then a piece of the next.
   void make_table() {
@@ -86,7 +99,7 @@ class StridedCopy final : public Step {
     for_each_index(extents, [&](const Shape& index, int64_t /*position*/) {
       table_.push_back(static_cast<int32_t>(dot(index, strides)));
     });
-    // Spare lanes read the line's first float.
+    // Spare lanes read the line's first element.
     last_table_.assign(table_.begin(), table_.begin() + last_line);
     table_.resize(round_up(line_, kernels_.lanes));
     last_table_.resize(round_up(last_line, kernels_.lanes));
@@ -102,6 +115,7 @@ class StridedCopy final : public Step {
   }
 
   const Kernels& kernels_;
+  bool of_bytes_;
   int64_t offset_;
   std::vector<Axis> outer_;
   Axis repeated_;
@@ -122,9 +136,10 @@ StridedRead read_of(const Op& op, const Operands& in) {
 bool lower_rearrange(Lowering& lowering, const Node& node) {
   const GraphOperands in(lowering.graph, node.inputs);
   auto step = std::make_unique<StridedCopy>(
-      *lowering.machine.kernels, read_of<Transpose, Slice, Expand, Tile, DepthToSpace, SpaceToDepth>(node.op, in));
-  step->inputs = {lowering.read(node.inputs[0], step->is_exact() ? kDenseExact : kDense)};
-  step->outputs = {lowering.write(node.outputs[0], kDense)};
+      *lowering.machine.kernels, read_of<Transpose, Slice, Expand, Tile, DepthToSpace, SpaceToDepth>(node.op, in),
+      size_of(in->dtype(0)) == 1);
+  step->inputs = {lowering.read_unsigned(node.inputs[0], step->is_exact() ? kDenseExact : kDense)};
+  step->outputs = {lowering.write_unsigned(node.outputs[0])};
   lowering.emit(std::move(step), node, "rearrange");
   return true;
 }

@@ -1,9 +1,8 @@
 // A resize is done two neighbouring axes at a time, as the height and width of [images, height, width, channels].
 #include "ops/resize.hpp"
 
-#include <numeric>
-
 #include "backends/cpu/steps/fused_step.hpp"
+#include "backends/cpu/steps/resize_rows.hpp"
 #include "backends/cpu/steps/steps.hpp"
 #include "ops/axes.hpp"
 
@@ -12,16 +11,6 @@ namespace {
 
 // With fewer channels, a vector spans several pixels, and is gathered.
 constexpr int64_t kMinChannelsForVectors = 4;
-
-ResizeTable unchanged(int64_t length) {
-  ResizeTable table{.input = length,
-                    .output = length,
-                    .indices = std::vector<int32_t>(length),
-                    .weights = std::vector<float>(length, 1),
-                    .outside = {}};
-  std::iota(table.indices.begin(), table.indices.end(), 0);
-  return table;
-}
 
 // The table for every float of a row rather than every pixel, in the order that resample_flat takes.
 ResizeTable for_each_float(const ResizeTable& table, int64_t channels, int64_t lanes) {
@@ -65,19 +54,13 @@ class ResizeStep final : public FusedStep {
   }
 
  private:
-  Interval own_rows_needed(Interval rows) const override {
-    return {source_row(rows.begin, 0), source_row(rows.end - 1, down_.taps - 1) + 1};
-  }
-
-  int64_t source_row(int64_t y, int64_t tap) const {
-    return y / down_.output * down_.input + down_.indices[y % down_.output * down_.taps + tap];
-  }
+  Interval own_rows_needed(Interval rows) const override { return source_rows(down_, rows); }
 
   Pixels blend(const Task& task, int64_t y) const {
     const View& input = task.inputs[0];
-    if (down_.taps == 1) return input.pixels(source_row(y, 0));
+    if (down_.taps == 1) return input.pixels(source_row(down_, y, 0));
     const auto rows = reinterpret_cast<const float**>(task.scratch + blended_bytes_);
-    for (int64_t tap = 0; tap < down_.taps; ++tap) rows[tap] = input.row(source_row(y, tap));
+    for (int64_t tap = 0; tap < down_.taps; ++tap) rows[tap] = input.row(source_row(down_, y, tap));
     kernels_.blend_rows(rows, input.stride, &down_.weights[y % down_.output * down_.taps], down_.taps,
                         {task.scratch_floats(), blended_stride_, across_.input, channels_});
     return {task.scratch_floats(), blended_stride_};
@@ -96,10 +79,7 @@ class ResizeStep final : public FusedStep {
 bool lower_resize(Lowering& lowering, const Node& node) {
   const Resize& op = *node.op.as<Resize>();
   const std::vector<ResizeTable> tables = resize_tables(op, GraphOperands(lowering.graph, node.inputs));
-  const auto has_fill = [](const ResizeTable& table) {
-    return std::ranges::find(table.outside, true) != table.outside.end();
-  };
-  if (std::ranges::any_of(tables, has_fill)) return false;
+  if (std::ranges::any_of(tables, &ResizeTable::has_fill)) return false;
   if (tables.empty()) {
     lowering.bind(node.outputs[0], lowering.read(node.inputs[0], kStridedExact));
     return true;
@@ -110,7 +90,7 @@ bool lower_resize(Lowering& lowering, const Node& node) {
     const ResizeTable& across = tables[--left];
     const size_t axis = across.axis;
     const bool has_down = left > 0 && tables[left - 1].axis + 1 == axis;
-    const ResizeTable down = has_down ? tables[--left] : unchanged(1);
+    const ResizeTable down = has_down ? tables[--left] : unchanged_axis(1, 1);
     const int64_t channels = product(shape, axis + 1, shape.size());
     auto step =
         std::make_unique<ResizeStep>(lowering.machine, down, across, product(shape, 0, axis) / down.input, channels);

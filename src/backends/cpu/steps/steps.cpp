@@ -1,10 +1,14 @@
 #include "backends/cpu/steps/steps.hpp"
 
+#include "backends/cpu/steps/byte_step.hpp"
 #include "ops/concat.hpp"
 #include "ops/conv.hpp"
+#include "ops/integer_products.hpp"
+#include "ops/lookup.hpp"
 #include "ops/matmul.hpp"
 #include "ops/pad.hpp"
 #include "ops/pool.hpp"
+#include "ops/quantized_mean.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/resize.hpp"
 #include "ops/slice.hpp"
@@ -12,11 +16,10 @@
 
 namespace halfpixel::cpu {
 
-bool lower_to_kernel(Lowering& lowering, const Node& node) {
+namespace {
+
+bool lower_floats(Lowering& lowering, const Node& node) {
   const Op& op = node.op;
-  if (op.is<Concat>()) return lower_concat(lowering, node);
-  if (op.is<Pad>()) return lower_pad(lowering, node);
-  if (node.input(0) == kAbsent || lowering.graph.dtype(node.inputs[0]) != DType::kFloat32) return false;
   if (op.is<Conv>()) return lower_conv(lowering, node);
   if (op.is<MatMul>()) return lower_matmul(lowering, node);
   if (op.is<Pool>()) return lower_pool(lowering, node);
@@ -26,8 +29,34 @@ bool lower_to_kernel(Lowering& lowering, const Node& node) {
   if (op.is<ArgReduce>()) return lower_arg_reduce(lowering, node);
   if (op.is<Softmax>()) return lower_softmax(lowering, node);
   if (op.is<Resize>()) return lower_resize(lowering, node);
-  if (op.is<Transpose, Slice, Expand, Tile, DepthToSpace, SpaceToDepth>()) return lower_rearrange(lowering, node);
+  if (op.is<Quantize>()) return lower_quantize(lowering, node);
   return false;
+}
+
+bool lower_bytes(Lowering& lowering, const Node& node) {
+  const Op& op = node.op;
+  if (op.is<IntegerConv, IntegerMatMul>()) return lower_integer_product(lowering, node);
+  if (op.is<Pool>()) return lower_byte_pool(lowering, node);
+  if (op.is<Lookup>()) return lower_lookup(lowering, node);
+  if (op.is<QuantizedBinary>()) return lower_quantized_binary(lowering, node);
+  if (op.is<QuantizedMean>()) return lower_quantized_mean(lowering, node);
+  if (op.is<ArgReduce>()) return lower_byte_arg_reduce(lowering, node);
+  if (op.is<Resize>()) return lower_byte_resize(lowering, node);
+  if (op.is<Dequantize>()) return lower_dequantize(lowering, node);
+  return false;
+}
+
+}  // namespace
+
+bool lower_to_kernel(Lowering& lowering, const Node& node) {
+  const Op& op = node.op;
+  if (op.is<Concat>()) return lower_concat(lowering, node);
+  if (op.is<Pad>()) return lower_pad(lowering, node);
+  if (node.input(0) == kAbsent) return false;
+  const DType dtype = lowering.graph.dtype(node.inputs[0]);
+  if (dtype != DType::kFloat32 && !is_byte(dtype)) return false;
+  if (op.is<Transpose, Slice, Expand, Tile, DepthToSpace, SpaceToDepth>()) return lower_rearrange(lowering, node);
+  return is_byte(dtype) ? lower_bytes(lowering, node) : lower_floats(lowering, node);
 }
 
 }  // namespace halfpixel::cpu

@@ -28,6 +28,19 @@ bool lower_softmax(Lowering& lowering, const Node& node);
 bool lower_resize(Lowering& lowering, const Node& node);
 bool lower_rearrange(Lowering& lowering, const Node& node);
 
+// Of 8-bit integers.
+bool lower_integer_product(Lowering& lowering, const Node& node);
+bool lower_quantize(Lowering& lowering, const Node& node);
+bool lower_dequantize(Lowering& lowering, const Node& node);
+bool lower_lookup(Lowering& lowering, const Node& node);
+bool lower_quantized_binary(Lowering& lowering, const Node& node);
+bool lower_byte_pool(Lowering& lowering, const Node& node);
+bool lower_quantized_mean(Lowering& lowering, const Node& node);
+bool lower_byte_arg_reduce(Lowering& lowering, const Node& node);
+bool lower_byte_resize(Lowering& lowering, const Node& node);
+
+// Between the two forms of an int8 tensor. Exact.
+std::unique_ptr<Step> make_sign_flip(const ByteKernels& kernels, const Port& from, const Port& to, const Shape& shape);
 // Copies a tensor of this type between ports of any stride. Exact.
 std::unique_ptr<Step> make_copy(const Port& from, const Port& to, const TensorType& type);
 // Fills a port with the channels that a map lists.

@@ -1,0 +1,145 @@
+// What the kernels for 8-bit tensors take. Those tensors are dense and unsigned: an int8 value is held as itself plus
+// 128. As with floats, a kernel may read up to one vector past the end of its input, and writes exactly.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ops/quantize.hpp"
+#include "ops/quantized_binary.hpp"
+
+namespace halfpixel::cpu {
+
+// The last steps to a byte: add the zero point, and clamp.
+struct Narrowing {
+  int32_t zero_point = 0;
+  int32_t low = 0;
+  int32_t high = 255;
+};
+
+// How sums of products become results.
+enum class Scaling {
+  kNone,       // They are stored as int32.
+  kFloat,      // Rescale::Rounding::kFloatEven
+  kSigned,     // Rescale::Rounding::kTwice
+  kRectified,  // The same in fewer instructions, where nothing below the zero point survives and every M < 1/2.
+};
+
+struct ChannelScale {
+  HpMultiplier fixed = {};
+  float real = 0;
+};
+// ProductKernels::pack_scales makes this many vectors for each vector of channels.
+inline constexpr int64_t kScaleVectors = 7;
+
+struct ProductOutput {
+  std::byte* data = nullptr;
+  int64_t stride = 0;  // In elements.
+  int64_t pixels = 0;
+  int64_t channels = 0;
+  const int32_t* bias = nullptr;
+  const int32_t* scales = nullptr;
+  Scaling scaling = Scaling::kNone;
+  Narrowing narrowing = {};
+};
+
+// A word is ProductKernels::group elements, whose products are added into one lane at once. Steps and offsets count
+// bytes. Pixels lie in rows, as for MatrixArgs.
+struct ProductArgs {
+  const std::byte* input = nullptr;
+  int64_t pixel_step = 0;
+  int64_t row_step = 0;
+  int64_t width = INT64_MAX;
+  int64_t words = 0;
+  const int32_t* offsets = nullptr;  // Of each word from its pixel.
+  const std::byte* weights = nullptr;
+  const int32_t* pixel_terms = nullptr;  // For the matrix kernel: unless null, added to every sum of each pixel.
+};
+
+// The depthwise kernel's input, and the matrix kernel's pixel terms, are read for up to this many pixels too many.
+inline constexpr int kMaxTilePixels = 8;
+
+enum class Multiplier {
+  kWide,     // Of 16-bit elements. Every processor has it.
+  kWideDot,  // The same in one instruction, where the dot product of bytes comes with one.
+  kByteDot,  // AVX-512 VNNI, or Arm's dot product.
+};
+
+// Sums of products on one kind of multiplier. Weights are signed, and of the same size as the input's elements.
+struct ProductKernels {
+  int64_t lanes;
+  int64_t panel_vectors;
+  int64_t group;
+  int64_t element_bytes;
+  int32_t input_offset;  // An element of input is the byte less this.
+
+  // One panel, whose weights are [word][channels, rounded up to whole vectors].
+  void (*matrix)(const ProductArgs& args, const ProductOutput& out);
+  // One row. The input has a word for each channel, and the weights are [vector][word][lane].
+  void (*depthwise)(const ProductArgs& args, const ProductOutput& out);
+  // These two write up to kStagingSlack bytes too many. The first makes an element of each byte, and the second a word
+  // of the bytes at each position of `group` rows.
+  void (*convert)(const uint8_t* from, int64_t count, std::byte* to);
+  void (*interleave)(const uint8_t* const* rows, int64_t count, std::byte* to);
+  // For one vector of channels.
+  void (*pack_scales)(Scaling scaling, const ChannelScale* channels, int32_t* to);
+
+  int64_t word_bytes() const { return group * element_bytes; }
+  bool reads_bytes_in_place() const { return element_bytes == 1 && input_offset == 0; }
+};
+inline constexpr int64_t kStagingSlack = 256;
+
+// Either operand may be a single value, repeated.
+struct ByteOperand {
+  const uint8_t* data = nullptr;
+  bool is_repeated = false;
+  int32_t zero_point = 0;
+  float scale = 1;
+};
+
+struct ByteBinaryArgs {
+  Binary::Kind kind = Binary::Kind::kAdd;
+  QuantizedBinary::Arithmetic arithmetic = {};
+  QuantizedBinary::Multipliers multipliers = {};
+  ByteOperand a;
+  ByteOperand b;
+  float output_scale = 1;
+  Narrowing narrowing;
+};
+
+// One row of a bilinear resize. Output x lies between the columns indices[2 * x] and indices[2 * x + 1].
+struct ByteResizeArgs {
+  const uint8_t* above = nullptr;
+  const uint8_t* below = nullptr;
+  const float* row_weights = nullptr;
+  int64_t input_width = 0;
+  int64_t width = 0;
+  int64_t channels = 0;
+  const int32_t* indices = nullptr;
+  const float* weights = nullptr;
+  int32_t offset = 0;            // A value is its byte less this.
+  std::byte* scratch = nullptr;  // For two input rows of four-byte elements, and kStagingSlack after each.
+};
+
+struct ByteKernels {
+  // The table has 256 entries. The input may be the output.
+  void (*lookup)(const uint8_t* table, const uint8_t* from, uint8_t* to, int64_t count);
+  // Exact in its input.
+  void (*flip_sign)(const uint8_t* from, uint8_t* to, int64_t count);
+  void (*binary)(const ByteBinaryArgs& args, uint8_t* to, int64_t count);
+  // Exact in its input.
+  void (*quantize)(const float* from, float scale, Quantize::Tie tie, Narrowing narrowing, uint8_t* to, int64_t count);
+  void (*dequantize)(const uint8_t* from, int32_t zero_point, float scale, float* to, int64_t count);
+  // to[p] = factor * the sum of pixel p's channels
+  void (*sum_channels)(const uint8_t* from, int64_t pixels, int64_t channels, int32_t factor, int32_t* to);
+  // Adds `count` pixels, `step` apart, to sums that have room for whole vectors.
+  void (*add_pixels)(const uint8_t* from, int64_t step, int64_t count, int64_t channels, int32_t* sums);
+  // to[i] = the greatest of rows[r][i]
+  void (*maximum)(const uint8_t* const* rows, int64_t row_count, uint8_t* to, int64_t count);
+  // The first greatest channel of each pixel, after XOR with `invert`. There are fewer than 2^23 channels.
+  void (*arg_max)(const uint8_t* from, int64_t pixels, int64_t channels, uint8_t invert, int64_t* to);
+  void (*resize_fixed10)(const ByteResizeArgs& args, uint8_t* to);
+  void (*resize_rounded_float)(const ByteResizeArgs& args, uint8_t* to);
+};
+
+}  // namespace halfpixel::cpu

@@ -1,0 +1,273 @@
+// Dense and depthwise sums of 8-bit products, on each kind of multiplier.
+#include "backends/cpu/kernels/cursor.hpp"
+#include "backends/cpu/kernels/multipliers.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace halfpixel::cpu::HWY_NAMESPACE {
+namespace {
+
+template <int kPixels, int kVectors>
+struct SumTile {
+  HWY_INLINE void fill(const int32_t* bias) {
+    HALFPIXEL_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const IntVec value = load(bias + v * kLanes);
+      HALFPIXEL_UNROLL
+      for (int p = 0; p < kPixels; ++p) at[p][v] = value;
+    }
+  }
+
+  // Scales the first `count` pixels, and stores them from this pixel and channel of the output on.
+  HWY_INLINE void finish(const ProductOutput& out, int64_t pixel, int64_t count, int64_t channel) {
+    const int32_t* scales = out.scales + channel * kScaleVectors;
+    switch (out.scaling) {
+      case Scaling::kNone: return store_sums(out, pixel, count, channel);
+      case Scaling::kFloat: scale<Scaling::kFloat>(scales); break;
+      case Scaling::kSigned: scale<Scaling::kSigned>(scales); break;
+      case Scaling::kRectified: scale<Scaling::kRectified>(scales); break;
+    }
+    store_bytes(out, pixel, count, channel);
+  }
+
+  IntVec at[kPixels][kVectors];
+
+ private:
+  template <Scaling kScaling>
+  HWY_INLINE void scale(const int32_t* scales) {
+    HALFPIXEL_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const Scaler scaler{scales + v * kLanes * kScaleVectors};
+      HALFPIXEL_UNROLL
+      for (int p = 0; p < kPixels; ++p) at[p][v] = scaler.apply<kScaling>(at[p][v]);
+    }
+  }
+
+  HWY_INLINE void store_sums(const ProductOutput& out, int64_t pixel, int64_t count, int64_t channel) const {
+    const FirstLanes last(out.channels - channel - (kVectors - 1) * kLanes);
+    float* to = reinterpret_cast<float*>(out.data) + pixel * out.stride + channel;
+    HALFPIXEL_UNROLL
+    for (int p = 0; p < kPixels; ++p, to += out.stride) {
+      if (p > 0 && p >= count) break;
+      HALFPIXEL_UNROLL
+      for (int v = 0; v + 1 < kVectors; ++v) store(hn::BitCast(Floats(), at[p][v]), to + v * kLanes);
+      last.store(hn::BitCast(Floats(), at[p][kVectors - 1]), to + (kVectors - 1) * kLanes);
+    }
+  }
+
+  // Vectors are narrowed four at a time, whichever pixels they belong to.
+  HWY_INLINE void store_bytes(const ProductOutput& out, int64_t pixel, int64_t count, int64_t channel) const {
+    constexpr int kAll = kPixels * kVectors;
+    constexpr int64_t kPixelBytes = kVectors * kLanes;
+    const Narrower narrow(out.narrowing);
+    const auto vector = [&](int i) HWY_ATTR { return i < kAll ? at[i / kVectors][i % kVectors] : at[0][0]; };
+    ByteVec bytes[(kAll + 3) / 4];
+    HALFPIXEL_UNROLL
+    for (int i = 0; i < kAll; i += 4) bytes[i / 4] = narrow(vector(i), vector(i + 1), vector(i + 2), vector(i + 3));
+
+    const int64_t stride = out.stride;
+    const int64_t channels = out.channels - channel;
+    uint8_t* to = reinterpret_cast<uint8_t*>(out.data) + pixel * stride + channel;
+    if (kAll % 4 == 0 && count >= kPixels && channels >= kPixelBytes && (kVectors == 4 || stride == kPixelBytes)) {
+      HALFPIXEL_UNROLL
+      for (int i = 0; i < kAll / 4; ++i, advance(to, kVectors == 4 ? stride : kByteLanes))
+        hn::StoreU(bytes[i], Bytes(), to);
+      return;
+    }
+    HWY_ALIGN uint8_t held[sizeof bytes];
+    HALFPIXEL_UNROLL
+    for (int i = 0; i < kAll; i += 4) hn::Store(bytes[i / 4], Bytes(), held + i * kLanes);
+    const uint8_t* from = held;
+    for (int64_t left = std::min<int64_t>(count, kPixels); left > 0; --left, from += kPixelBytes, to += stride) {
+      if (channels >= kPixelBytes) {
+        std::memcpy(to, from, kPixelBytes);
+      } else {
+        copy_bytes(from, to, channels);
+      }
+    }
+  }
+};
+
+template <class Products>
+constexpr int64_t kWordBytes = Products::kGroup * Products::kElementBytes;
+
+template <class Products, int kPixels, int kVectors>
+HWY_INLINE void accumulate(SumTile<kPixels, kVectors>& tile, const std::byte* const (&inputs)[kPixels], int64_t offset,
+                           const std::byte* weights) {
+  decltype(Products::words(weights)) factors[kVectors];
+  HALFPIXEL_UNROLL
+  for (int v = 0; v < kVectors; ++v) factors[v] = Products::words(weights + v * kLanes * kWordBytes<Products>);
+  HALFPIXEL_UNROLL
+  for (int p = 0; p < kPixels; ++p) {
+    const auto word = Products::repeated_word(inputs[p] + offset);
+    HALFPIXEL_UNROLL
+    for (int v = 0; v < kVectors; ++v) Products::add(tile.at[p][v], word, factors[v]);
+  }
+}
+
+template <class Products, int kPixels, int kVectors>
+HWY_NOINLINE void multiply_tiles(const ProductArgs& args, const ProductOutput& out, int64_t first, int64_t last) {
+  constexpr int64_t kWeightsStep = kVectors * kLanes * kWordBytes<Products>;
+  Cursor cursor(args, first);
+  for (int64_t pixel = first; pixel < last; pixel += kPixels) {
+    const std::byte* inputs[kPixels];
+    cursor.take(inputs, last - pixel);
+    SumTile<kPixels, kVectors> tile;
+    tile.fill(out.bias);
+    if (Products::kElementBytes == 1 && args.pixel_terms != nullptr) {
+      HALFPIXEL_UNROLL
+      for (int p = 0; p < kPixels; ++p) {
+        const IntVec term = splat_int(args.pixel_terms[pixel + p]);
+        HALFPIXEL_UNROLL
+        for (int v = 0; v < kVectors; ++v) tile.at[p][v] = hn::Add(tile.at[p][v], term);
+      }
+    }
+    const std::byte* weights = args.weights;
+    const int32_t* offset = args.offsets;
+    const int32_t* end = offset + args.words;
+    do {
+      accumulate<Products>(tile, inputs, *offset, weights);
+      weights += kWeightsStep;
+    } while (++offset != end);
+    tile.finish(out, pixel, last - pixel, 0);
+  }
+}
+
+template <class Products, int kVectors = kPanelVectors>
+void matrix(const ProductArgs& args, const ProductOutput& out) {
+  constexpr int kPixels = kVectors == kPanelVectors ? 6 : 8;
+  if constexpr (kVectors > 1) {
+    if (out.channels <= (kVectors - 1) * kLanes) return matrix<Products, kVectors - 1>(args, out);
+  }
+  const int64_t rest = out.pixels % kPixels;
+  const int64_t whole = rest > 4 ? out.pixels : out.pixels - rest;
+  if (whole > 0) multiply_tiles<Products, kPixels, kVectors>(args, out, 0, whole);
+  if (whole == out.pixels) return;
+  if (rest > 1) return multiply_tiles<Products, 4, kVectors>(args, out, whole, out.pixels);
+  multiply_tiles<Products, 1, kVectors>(args, out, whole, out.pixels);
+}
+
+// The channels from `channel` on, for every pixel of the row. A last tile that is not full reads past the row.
+template <class Products, int kPixels, int kVectors>
+HWY_NOINLINE void depthwise_tiles(const ProductArgs& args, const ProductOutput& given, int64_t channel) {
+  constexpr int64_t kVectorBytes = kLanes * kWordBytes<Products>;
+  const ProductOutput out = given;
+  const int64_t step = args.pixel_step;
+  const int64_t weights_step = args.words * kVectorBytes;
+  const int32_t* end = args.offsets + args.words;
+  const std::byte* input = args.input + channel * kWordBytes<Products>;
+  for (int64_t pixel = 0; pixel < out.pixels; pixel += kPixels, input += kPixels * step) {
+    SumTile<kPixels, kVectors> tile;
+    tile.fill(out.bias + channel);
+    const std::byte* weights = args.weights + channel / kLanes * weights_step;
+    const int32_t* offset = args.offsets;
+    do {
+      HALFPIXEL_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const auto factors = Products::words(weights + v * weights_step);
+        const std::byte* from = input + *offset + v * kVectorBytes;
+        HALFPIXEL_UNROLL
+        for (int p = 0; p < kPixels; ++p) Products::add(tile.at[p][v], Products::words(from + p * step), factors);
+      }
+      weights += kVectorBytes;
+    } while (++offset != end);
+    tile.finish(out, pixel, out.pixels - pixel, channel);
+  }
+}
+
+template <class Products>
+void depthwise(const ProductArgs& args, const ProductOutput& out) {
+  int64_t channel = 0;
+  for (; channel + 3 * kLanes < out.channels; channel += 4 * kLanes)
+    depthwise_tiles<Products, 2, 4>(args, out, channel);
+  for (; channel + kLanes < out.channels; channel += 2 * kLanes) depthwise_tiles<Products, 4, 2>(args, out, channel);
+  if (channel < out.channels) depthwise_tiles<Products, kMaxTilePixels, 1>(args, out, channel);
+}
+
+template <class Products>
+HWY_INLINE ByteVec load_offset(const uint8_t* from) {
+  return hn::Xor(load(from), hn::Set(Bytes(), Products::kInputOffset));
+}
+
+template <class Products>
+void convert(const uint8_t* from, int64_t count, std::byte* to) {
+  const hn::Repartition<uint16_t, Floats> shorts;
+  for (int64_t i = 0; i < count; i += kByteLanes / Products::kElementBytes) {
+    if constexpr (Products::kElementBytes == 1) {
+      hn::StoreU(load_offset<Products>(from + i), Bytes(), reinterpret_cast<uint8_t*>(to) + i);
+    } else {
+      hn::StoreU(hn::PromoteTo(shorts, hn::LoadU(hn::Half<Bytes>(), from + i)), shorts,
+                 reinterpret_cast<uint16_t*>(to) + i);
+    }
+  }
+}
+
+// x86 interleaves within each 128 bits, so the input's words are first dealt out to where that will put them in order.
+HWY_INLINE ByteVec deal_words(ByteVec bytes) {
+  if constexpr (kLanes == 4) {
+    return bytes;
+  } else {
+    HWY_ALIGN int32_t order[kLanes];
+    HALFPIXEL_UNROLL
+    for (int i = 0; i < kLanes; ++i) order[i] = i % 4 * (kLanes / 4) + i / 4;
+    return hn::BitCast(Bytes(), hn::TableLookupLanes(hn::BitCast(Ints(), bytes), hn::SetTableIndices(Ints(), order)));
+  }
+}
+
+template <class Products>
+void interleave(const uint8_t* const* given, int64_t count, std::byte* to) {
+  if constexpr (Products::kGroup == 1) {
+    convert<Products>(given[0], count, to);
+  } else {
+    constexpr bool kIsWide = Products::kGroup == 2;
+    const hn::Repartition<uint16_t, Floats> shorts;
+    const uint8_t* const rows[4] = {given[0], given[kIsWide ? 0 : 1], given[kIsWide ? 1 : 2], given[kIsWide ? 1 : 3]};
+    auto* words = reinterpret_cast<uint16_t*>(to);
+    for (int64_t i = 0; i < count; i += kByteLanes, words += 2 * kByteLanes) {
+      // Two 16-bit elements are four bytes, of which the second and the fourth are zero.
+      const auto row = [&](int r) HWY_ATTR {
+        return kIsWide && r % 2 == 1 ? hn::Zero(Bytes()) : deal_words(load_offset<Products>(rows[r] + i));
+      };
+      const ByteVec a = row(0);
+      const ByteVec b = row(1);
+      const ByteVec c = row(2);
+      const ByteVec d = row(3);
+      const auto ab_low = hn::ZipLower(shorts, a, b);
+      const auto cd_low = hn::ZipLower(shorts, c, d);
+      const auto ab_high = hn::ZipUpper(shorts, a, b);
+      const auto cd_high = hn::ZipUpper(shorts, c, d);
+      hn::StoreU(hn::InterleaveLower(shorts, ab_low, cd_low), shorts, words);
+      hn::StoreU(hn::InterleaveUpper(shorts, ab_low, cd_low), shorts, words + 2 * kLanes);
+      hn::StoreU(hn::InterleaveLower(shorts, ab_high, cd_high), shorts, words + 4 * kLanes);
+      hn::StoreU(hn::InterleaveUpper(shorts, ab_high, cd_high), shorts, words + 6 * kLanes);
+    }
+  }
+}
+
+template <class Products>
+ProductKernels kernels_on() {
+  return {.lanes = kLanes,
+          .panel_vectors = kPanelVectors,
+          .group = Products::kGroup,
+          .element_bytes = Products::kElementBytes,
+          .input_offset = Products::kInputOffset,
+          .matrix = matrix<Products>,
+          .depthwise = depthwise<Products>,
+          .convert = convert<Products>,
+          .interleave = interleave<Products>,
+          .pack_scales = Scaler::pack};
+}
+
+}  // namespace
+
+ProductKernels product_kernels([[maybe_unused]] Multiplier multiplier) {
+#if HWY_TARGET != HWY_SSE4
+  if (multiplier == Multiplier::kByteDot) return kernels_on<ByteProducts>();
+#endif
+#if HWY_TARGET == HWY_AVX3
+  if (multiplier == Multiplier::kWideDot) return kernels_on<VnniWideProducts>();
+#endif
+  return kernels_on<WideProducts>();
+}
+
+}  // namespace halfpixel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <algorithm>
+
+#include "ops/window.hpp"
+#include "plan/weight_cache.hpp"
+
+namespace halfpixel::cpu {
+
+// A transposed convolution on one axis. With output + pad_begin = q * stride + phase, tap k reaches the outputs of
+// phase k * dilation % stride, from input q - k * dilation / stride. So each phase is an ordinary convolution.
+struct Phases {
+  WindowAxis axis;
+
+  int64_t kernel() const { return (axis.span() - 1) / axis.stride + 1; }
+  int64_t phase(int64_t k) const { return k * axis.dilation % axis.stride; }
+  int64_t tap(int64_t k) const { return kernel() - 1 - k * axis.dilation / axis.stride; }
+
+  // The ordinary convolution may make more values of q than are needed, since it cannot pad by less than 0.
+  int64_t first_q() const { return std::min(axis.pad_begin / axis.stride, kernel() - 1); }
+  int64_t pad_begin() const { return kernel() - 1 - first_q(); }
+  int64_t pad_end() const {
+    return std::max<int64_t>(ceil_div(axis.pad_begin + axis.output, axis.stride) - axis.input, 0);
+  }
+  // The part of its interleaved phases that is the output.
+  Interval wanted() const {
+    const int64_t begin = axis.pad_begin - first_q() * axis.stride;
+    return {begin, begin + axis.output};
+  }
+};
+
+// The weights of the ordinary convolution, whose output channels are in the order group, phase down, phase across,
+// channel of the group. A tap that a phase lacks has the channel's zero point, or 0 if there are none.
+Tensor phase_weights(const Tensor& weights, const Tensor& zero_points, int64_t groups, const Phases& down,
+                     const Phases& across, WeightCache& cache);
+
+}  // namespace halfpixel::cpu

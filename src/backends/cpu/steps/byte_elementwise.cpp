@@ -1,0 +1,177 @@
+// Steps that treat a tensor of bytes as one run.
+#include "backends/cpu/steps/byte_step.hpp"
+#include "backends/cpu/steps/fused_step.hpp"
+#include "backends/cpu/steps/steps.hpp"
+#include "core/elements.hpp"
+#include "ops/axes.hpp"
+
+namespace halfpixel::cpu {
+namespace {
+
+// Calls map(from, to, count) on runs of elements.
+template <class From, class To, class Map>
+class MapStep final : public Step {
+ public:
+  MapStep(const Port& from, const Port& to, const Shape& shape, double cycles_each, Map map) : map_(std::move(map)) {
+    inputs = {from};
+    outputs = {to};
+    units = extents_of(shape).rows;
+    units_are_rows = true;
+    cycles = static_cast<double>(shape.element_count()) * cycles_each;
+  }
+
+  void run(const Task& task) const override {
+    for_each_run(*this, task, [&](Interval rows) {
+      map_(task.inputs[0].row_of<const From>(rows.begin), task.outputs[0].row_of<To>(rows.begin),
+           rows.size() * outputs[0].width * outputs[0].channels);
+    });
+  }
+
+ private:
+  Map map_;
+};
+
+template <class From, class To, class Map>
+std::unique_ptr<Step> make_map(const Port& from, const Port& to, const Shape& shape, double cycles_each, Map map) {
+  return std::make_unique<MapStep<From, To, Map>>(from, to, shape, cycles_each, std::move(map));
+}
+
+// The one scale and zero point of a Quantize or a Dequantize whose integers are bytes.
+std::optional<Quantization> uniform_quantization(const Graph& graph, const Node& node, DType dtype) {
+  const GraphOperands in(graph, node.inputs);
+  const Operands& operands = in;
+  const auto is_single = [&](size_t i) { return !operands.has(i) || (operands.known(i) && operands[i].size() == 1); };
+  if (!is_byte(dtype) || !is_single(1) || !is_single(2)) return std::nullopt;
+  return Quantization{dtype, static_cast<float>(read_real(operands[1], 0)),
+                      operands.has(2) ? static_cast<int32_t>(read_integer(operands[2], 0)) : 0};
+}
+
+// An operand that has one pixel for each image is first repeated along a stretch, so that the kernel sees plain runs.
+class BinaryStep final : public ByteStep {
+ public:
+  BinaryStep(Lowering& lowering, const Node& node, const std::array<Alignment, 2>& alignments)
+      : ByteStep(lowering), alignments_(alignments) {
+    const QuantizedBinary& op = *node.op.as<QuantizedBinary>();
+    const Shape& shape = lowering.graph.shape(node.outputs[0]);
+    const auto operand = [](const Quantization& given, const Alignment& alignment) {
+      return ByteOperand{nullptr, alignment.has_one_channel, given.zero_point + byte_offset(given.dtype), given.scale};
+    };
+    const bool is_fixed = op.arithmetic == QuantizedBinary::Arithmetic::kFixedPoint;
+    args_ = {op.kind,
+             op.arithmetic,
+             is_fixed ? op.multipliers() : QuantizedBinary::Multipliers{},
+             operand(op.a, alignments[0]),
+             operand(op.b, alignments[1]),
+             op.output.scale,
+             narrowing_for(op.output, op.bounds)};
+    const int64_t channels = extents_of(shape).channels;
+    stretch_ = round_up(std::min<int64_t>(shape.element_count(), 4096), channels);
+    for (size_t i = 0; i < 2; ++i) {
+      inputs.push_back(lowering.read_unsigned(node.inputs[i]));
+      inputs[i].is_by_rows = alignments[i].kind == Alignment::Kind::kSame;
+    }
+    scratch_bytes = 2 * stretch_;
+    cycles = static_cast<double>(shape.element_count());
+  }
+
+  void run(const Task& task) const override {
+    for (int64_t y = task.units.begin, rows = 0; y < task.units.end; y += rows) {
+      rows =
+          std::min({task.units.end - y, task.outputs[0].rows_together(y),
+                    alignments_[0].rows_together(task.inputs[0], y), alignments_[1].rows_together(task.inputs[1], y)});
+      ByteBinaryArgs args = args_;
+      args.a.data = locate(task, 0, y);
+      args.b.data = locate(task, 1, y);
+      uint8_t* to = task.outputs[0].byte_row(y);
+      for (int64_t left = rows * row_bytes(); left > 0; left -= stretch_, to += stretch_) {
+        bytes.binary(args, to, std::min(left, stretch_));
+        finish(to, std::min(left, stretch_));
+        args.a.data += inputs[0].is_by_rows ? stretch_ : 0;
+        args.b.data += inputs[1].is_by_rows ? stretch_ : 0;
+      }
+    }
+  }
+
+ private:
+  const uint8_t* locate(const Task& task, size_t i, int64_t y) const {
+    const View& view = task.inputs[i];
+    if (inputs[i].is_by_rows) return view.byte_row(y);
+    const uint8_t* pixel = reinterpret_cast<const uint8_t*>(view.data) + y / alignments_[i].rows * view.stride;
+    if (alignments_[i].has_one_channel) return pixel;
+    uint8_t* repeated = reinterpret_cast<uint8_t*>(task.scratch) + static_cast<int64_t>(i) * stretch_;
+    std::copy_n(pixel, view.stride, repeated);
+    for (int64_t filled = view.stride; filled < stretch_; filled *= 2)
+      std::copy_n(repeated, std::min(filled, stretch_ - filled), repeated + filled);
+    return repeated;
+  }
+
+  ByteBinaryArgs args_;
+  std::array<Alignment, 2> alignments_;
+  int64_t stretch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> make_sign_flip(const ByteKernels& kernels, const Port& from, const Port& to, const Shape& shape) {
+  return make_map<uint8_t, uint8_t>(from, to, shape, 0.05, kernels.flip_sign);
+}
+
+bool lower_lookup(Lowering& lowering, const Node& node) {
+  const std::optional<ByteTable> table = byte_table(lowering.graph, node);
+  if (!table) return false;
+  const auto map = [table = *table, kernel = lowering.bytes.lookup](const uint8_t* from, uint8_t* to, int64_t count) {
+    kernel(table.data(), from, to, count);
+  };
+  const Port from = lowering.read_unsigned(node.inputs[0]);
+  lowering.emit(make_map<uint8_t, uint8_t>(from, lowering.write_unsigned(node.outputs[0]),
+                                           lowering.graph.shape(node.inputs[0]), 0.25, map),
+                node, "byte table");
+  return true;
+}
+
+bool lower_quantize(Lowering& lowering, const Node& node) {
+  const Quantize& op = *node.op.as<Quantize>();
+  const std::optional<Quantization> output = uniform_quantization(lowering.graph, node, op.to);
+  if (!output) return false;
+  const auto map = [scale = output->scale, tie = op.tie, narrowing = narrowing_for(*output, bounds_of(op.to)),
+                    kernel = lowering.bytes.quantize](const float* from, uint8_t* to, int64_t count) {
+    kernel(from, scale, tie, narrowing, to, count);
+  };
+  const Port from = lowering.read(node.inputs[0], kDenseExact);
+  lowering.emit(make_map<float, uint8_t>(from, lowering.write_unsigned(node.outputs[0]),
+                                         lowering.graph.shape(node.inputs[0]), 0.75, map),
+                node, "quantize");
+  return true;
+}
+
+bool lower_dequantize(Lowering& lowering, const Node& node) {
+  const std::optional<Quantization> input =
+      uniform_quantization(lowering.graph, node, lowering.graph.dtype(node.inputs[0]));
+  if (!input || lowering.graph.dtype(node.outputs[0]) != DType::kFloat32) return false;
+  const auto map = [scale = input->scale, zero_point = input->zero_point + byte_offset(input->dtype),
+                    kernel = lowering.bytes.dequantize](const uint8_t* from, float* to, int64_t count) {
+    kernel(from, zero_point, scale, to, count);
+  };
+  const Port from = lowering.read_unsigned(node.inputs[0]);
+  lowering.emit(make_map<uint8_t, float>(from, lowering.write(node.outputs[0], kDense),
+                                         lowering.graph.shape(node.inputs[0]), 0.25, map),
+                node, "dequantize");
+  return true;
+}
+
+bool lower_quantized_binary(Lowering& lowering, const Node& node) {
+  const QuantizedBinary& op = *node.op.as<QuantizedBinary>();
+  if (!is_byte(op.b.dtype) || !is_byte(op.output.dtype)) return false;
+  std::array<Alignment, 2> alignments;
+  for (size_t i = 0; i < 2; ++i) {
+    const auto alignment = align(lowering.graph.shape(node.inputs[i]), lowering.graph.shape(node.outputs[0]));
+    if (!alignment || alignment->kind == Alignment::Kind::kOnePerPixel) return false;
+    alignments[i] = *alignment;
+  }
+  auto step = std::make_unique<BinaryStep>(lowering, node, alignments);
+  step->fuse(lowering, node);
+  lowering.emit(std::move(step), node, "byte arithmetic");
+  return true;
+}
+
+}  // namespace halfpixel::cpu

@@ -1,0 +1,214 @@
+#include "backends/cpu/steps/integer_conv.hpp"
+
+#include <cmath>
+
+#include "backends/cpu/steps/steps.hpp"
+#include "core/elements.hpp"
+#include "core/memory.hpp"
+#include "core/text.hpp"
+#include "ops/integer_products.hpp"
+
+namespace halfpixel::cpu {
+namespace {
+
+// One for each output, from a constant that may be absent or have just one.
+std::vector<int32_t> for_each_output(const Operands& in, size_t i, int64_t outputs) {
+  std::vector<int32_t> values(outputs);
+  for (int64_t n = 0; in.has(i) && n < outputs; ++n)
+    values[n] = static_cast<int32_t>(read_integer(in[i], in[i].size() > 1 ? n : 0));
+  return values;
+}
+
+std::optional<IntegerLayer> describe_layer(const Graph& graph, const Node& node) {
+  const GraphOperands operands(graph, node.inputs);
+  const Operands& in = operands;
+  const auto* conv = node.op.as<IntegerConv>();
+  const auto* matmul = node.op.as<IntegerMatMul>();
+  const std::optional<Rescale>& rescale = conv != nullptr ? conv->rescale : matmul->rescale;
+  const std::optional<ConvShape> shape = conv != nullptr
+                                             ? conv_shape(conv->conv, in.shape(0), in.shape(1))
+                                             : matmul_shape(in.shape(0), in.shape(1), graph.shape(node.outputs[0]));
+  if (!shape || !in.known(1) || !in.known(kBiasOperand) || !in.known(kWeightZeroOperand)) return std::nullopt;
+  if (rescale && (rescale->rounding == Rescale::Rounding::kWide || !is_byte(rescale->output.dtype)))
+    return std::nullopt;
+  if (in.has(kBiasOperand) && in.dtype(kBiasOperand) != DType::kInt32) return std::nullopt;
+  const bool is_constant = in.known(kInputZeroOperand);
+  return IntegerLayer{.shape = *shape,
+                      .x = node.inputs[0],
+                      .x_zero_point = is_constant ? kAbsent : node.inputs[kInputZeroOperand],
+                      .constant_x_zero_point =
+                          is_constant ? for_each_output(in, kInputZeroOperand, 1)[0] + byte_offset(in.dtype(0)) : 0,
+                      .weights = in[1],
+                      .outputs_vary_fastest = matmul != nullptr && !matmul->matmul.transpose_b,
+                      .weight_zero_points = for_each_output(in, kWeightZeroOperand, shape->outputs),
+                      .bias = for_each_output(in, kBiasOperand, shape->outputs),
+                      .rescale = rescale ? &*rescale : nullptr};
+}
+
+WeightFacts survey(const IntegerLayer& layer) {
+  WeightFacts facts;
+  std::vector<int16_t> weights(layer.depth());
+  int16_t least = 0;
+  int16_t most = 0;
+  for (int64_t n = 0; n < layer.shape.outputs; ++n) {
+    layer.centred_weights(n, weights);
+    int64_t sum = 0;
+    for (const int16_t weight : weights) {
+      sum += weight;
+      least = std::min(least, weight);
+      most = std::max(most, weight);
+    }
+    facts.sums.push_back(static_cast<int32_t>(sum));
+  }
+  facts.fit_in_bytes = least >= INT8_MIN && most <= INT8_MAX;
+  facts.largest_sum = 255 * layer.depth() * std::max<int64_t>(-least, most);
+  return facts;
+}
+
+// Nothing if a sum could pass 32 bits where the definition keeps it whole.
+std::optional<Scaling> choose_scaling(const IntegerLayer& layer, const WeightFacts& facts) {
+  const Rescale* rescale = layer.rescale;
+  if (rescale == nullptr) return Scaling::kNone;
+  bool is_rectified = rescale->bounds.low >= rescale->output.zero_point;
+  for (int64_t n = 0; n < layer.shape.outputs; ++n) {
+    const int64_t largest = std::abs(int64_t{layer.bias[n]}) + facts.largest_sum;
+    if (rescale->rounding == Rescale::Rounding::kFloatEven) {
+      if (largest > INT32_MAX) return std::nullopt;
+      continue;
+    }
+    const HpMultiplier given = split_multiplier(rescale->multiplier(n));
+    const HpMultiplier fixed = given.mantissa == 0 ? HpMultiplier{1 << 30, -31} : given;
+    is_rectified &= fixed.exponent < 0;
+    // The first rounding's result, plus the half that the second adds.
+    const int64_t product = (std::min<int64_t>(largest, INT32_MAX) * fixed.mantissa >> 31) + 1;
+    if (fixed.exponent < 0 && product + (int64_t{1} << (-fixed.exponent - 1)) > INT32_MAX) return std::nullopt;
+  }
+  return rescale->rounding == Rescale::Rounding::kFloatEven ? Scaling::kFloat
+         : is_rectified                                     ? Scaling::kRectified
+                                                            : Scaling::kSigned;
+}
+
+// Weights that do not fit in a signed byte once centred, as in most uint8 models, still do with c in the middle of
+// their type. The sum of each pixel's inputs that this calls for is cheap only where there is one tap.
+std::optional<int32_t> residue_for_bytes(const IntegerLayer& layer, const WeightFacts& facts) {
+  if (facts.fit_in_bytes) return 0;
+  const std::vector<int32_t>& zero_points = layer.weight_zero_points;
+  if (!layer.shape.is_pointwise() || layer.shape.groups > 1 ||
+      std::ranges::count(zero_points, zero_points[0]) < std::ssize(zero_points)) {
+    return std::nullopt;
+  }
+  return zero_points[0] - (layer.weights.dtype() == DType::kUint8 ? 128 : 0);
+}
+
+}  // namespace
+
+void IntegerLayer::centred_weights(int64_t n, std::span<int16_t> to) const {
+  const int64_t step = outputs_vary_fastest ? shape.outputs : 1;
+  const auto* from = reinterpret_cast<const uint8_t*>(weights.data()) + n * (outputs_vary_fastest ? 1 : depth());
+  const int32_t offset = byte_offset(weights.dtype());
+  const int32_t zero_point = weight_zero_points[n] + offset;
+  for (size_t k = 0; k < to.size(); ++k, from += step) to[k] = static_cast<int16_t>((*from ^ offset) - zero_point);
+}
+
+IntegerConvStep::IntegerConvStep(Lowering& lowering, const IntegerLayer& layer, const ProductKernels& chosen, int32_t d)
+    : ByteStep(lowering), shape(layer.shape), kernels(chosen), residue(d), zero_point_(layer.constant_x_zero_point) {}
+
+void IntegerConvStep::prepare_outputs(Lowering& lowering, const IntegerLayer& layer, const WeightFacts& facts,
+                                      Scaling scaling) {
+  const int64_t together = shape.is_depthwise() ? shape.outputs : shape.outputs / shape.groups;
+  const int64_t padded = round_up(together, kernels.lanes);
+  const int64_t slots = shape.outputs / together * padded;
+  std::vector<ChannelScale> channels(slots, {{1 << 30, -1}, 0});
+  bias_.resize(slots);
+  sums_.resize(slots);
+  for (int64_t n = 0; n < shape.outputs; ++n) {
+    const int64_t slot = n / together * padded + n % together;
+    const int64_t sum = sums_[slot] = facts.sums[n];
+    bias_[slot] = static_cast<int32_t>(layer.bias[n] + kernels.input_offset * (sum + residue * layer.depth()) -
+                                       zero_point_ * sum);
+    if (layer.rescale == nullptr) continue;
+    const double multiplier = layer.rescale->multiplier(n);
+    channels[slot] = {scaling == Scaling::kFloat ? HpMultiplier{} : split_multiplier(multiplier),
+                      static_cast<float>(multiplier)};
+  }
+  scaling_ = scaling;
+  scales_ = Tensor::uninitialized(DType::kInt32, {slots * kScaleVectors});
+  for (int64_t slot = 0; slot < slots; slot += kernels.lanes) {
+    kernels.pack_scales(scaling, &channels[slot], &scales_.values<int32_t>()[slot * kScaleVectors]);
+  }
+  if (layer.rescale != nullptr) narrowing_ = narrowing_for(layer.rescale->output, layer.rescale->bounds);
+  if (layer.x_zero_point == kAbsent) return;
+  inputs.push_back(lowering.read_unsigned(layer.x_zero_point, kDenseExact));
+  inputs.back().is_by_rows = false;
+  scratch_bytes += round_up(slots * static_cast<int64_t>(sizeof(int32_t)), kAlignment);
+}
+
+IntegerConvStep::Constants IntegerConvStep::constants(const Task& task) const {
+  if (inputs.size() == 1) return {zero_point_, bias_.data(), task.scratch};
+  const int32_t zero_point = *task.inputs[1].byte_row(0);
+  auto* bias = reinterpret_cast<int32_t*>(task.scratch);
+  for (size_t slot = 0; slot < bias_.size(); ++slot)
+    bias[slot] = static_cast<int32_t>(bias_[slot] - int64_t{zero_point} * sums_[slot]);
+  return {zero_point, bias,
+          task.scratch + round_up(std::ssize(bias_) * static_cast<int64_t>(sizeof(int32_t)), kAlignment)};
+}
+
+ProductOutput IntegerConvStep::output(const Task& task, const Constants& constants, Interval rows, Interval channels,
+                                      int64_t slot) const {
+  const View& out = task.outputs[0];
+  std::byte* data = scaling_ == Scaling::kNone
+                        ? reinterpret_cast<std::byte*>(out.row_of<int32_t>(rows.begin) + channels.begin)
+                        : out.row_of<std::byte>(rows.begin) + channels.begin;
+  return {data,
+          out.stride,
+          rows.size() * out.width,
+          channels.size(),
+          constants.bias + slot,
+          reinterpret_cast<const int32_t*>(scales_.data()) + slot * kScaleVectors,
+          scaling_,
+          narrowing_};
+}
+
+void IntegerConvStep::fill_with_zero_point(std::byte* to, int64_t bytes_to_fill, int32_t zero_point) const {
+  if (kernels.element_bytes == 1) {
+    std::fill_n(to, bytes_to_fill, static_cast<std::byte>(zero_point - kernels.input_offset));
+  } else {
+    std::fill_n(reinterpret_cast<int16_t*>(to), bytes_to_fill / 2, static_cast<int16_t>(zero_point));
+  }
+}
+
+std::string IntegerConvStep::form(const IntegerLayer& layer) const {
+  std::string key = text("words {} {} {} {} {} ", kernels.lanes, kernels.group, kernels.element_bytes, shape.groups,
+                         layer.outputs_vary_fastest);
+  key.append(reinterpret_cast<const char*>(layer.weight_zero_points.data()),
+             layer.weight_zero_points.size() * sizeof(int32_t));
+  return key;
+}
+
+bool lower_integer_product(Lowering& lowering, const Node& node) {
+  const std::optional<IntegerLayer> layer = describe_layer(lowering.graph, node);
+  if (!layer) return false;
+  const WeightFacts facts = survey(*layer);
+  const std::optional<Scaling> scaling = choose_scaling(*layer, facts);
+  if (!scaling) return false;
+
+  const Machine& machine = lowering.machine;
+  const ConvShape& shape = layer->shape;
+  const std::optional<int32_t> residue = machine.has_byte_dot ? residue_for_bytes(*layer, facts) : std::nullopt;
+  const Multiplier multiplier = residue                ? Multiplier::kByteDot
+                                : machine.has_byte_dot ? Multiplier::kWideDot
+                                                       : Multiplier::kWide;
+  const ProductKernels kernels =
+      machine.kernels_for(shape.outputs / (shape.is_depthwise() ? 1 : shape.groups)).products(multiplier);
+  std::unique_ptr<IntegerConvStep> step = shape.is_depthwise()
+                                              ? make_integer_depthwise(lowering, *layer, kernels)
+                                              : make_integer_dense(lowering, *layer, kernels, residue.value_or(0));
+  step->prepare_outputs(lowering, *layer, facts, *scaling);
+  step->fuse(lowering, node);
+  step->choose_units();
+  lowering.emit(std::move(step), node,
+                text("{} {}", residue ? "8-bit" : "16-bit", shape.is_depthwise() ? "depthwise" : "matrix"));
+  return true;
+}
+
+}  // namespace halfpixel::cpu

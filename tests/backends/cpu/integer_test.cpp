@@ -1,0 +1,262 @@
+// The kernels for bytes give the reference's bits.
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "core/elements.hpp"
+#include "ops/axes.hpp"
+#include "ops/integer_products.hpp"
+#include "ops/lookup.hpp"
+#include "ops/pool.hpp"
+#include "ops/quantize.hpp"
+#include "ops/quantized_binary.hpp"
+#include "ops/quantized_mean.hpp"
+#include "ops/rearrange.hpp"
+#include "ops/resize.hpp"
+#include "support/backends.hpp"
+#include "support/random_nodes.hpp"
+
+namespace halfpixel::test {
+namespace {
+
+DType byte_type(RandomGraph& g) { return g.pick({DType::kInt8, DType::kUint8}); }
+
+// One tensor in six has only the extremes, which is where a 16-bit partial sum would saturate.
+Tensor integers(RandomGraph& g, DType dtype, const Shape& shape, Bounds bounds) {
+  Tensor tensor(dtype, shape);
+  const bool is_extreme = g.one_in(6);
+  for (int64_t i = 0; i < shape.element_count(); ++i) {
+    write_integer(tensor, i, is_extreme ? g.pick({bounds.low, bounds.high}) : g.between(bounds.low, bounds.high));
+  }
+  return tensor;
+}
+
+ValueId constant_bytes(RandomGraph& g, DType dtype, const Shape& shape) {
+  return g.constant(integers(g, dtype, shape, bounds_of(dtype)));
+}
+
+ValueId input_bytes(RandomGraph& g, DType dtype, const Shape& shape) {
+  return g.input(type_of(g.inputs.emplace_back(integers(g, dtype, shape, bounds_of(dtype)))));
+}
+
+// From 2^low to 2^high. A power of two makes ties common.
+float random_scale(RandomGraph& g, int low, int high) {
+  const float scale = std::ldexp(1.0F, static_cast<int>(g.between(low, high - 1)));
+  return g.one_in(4) ? scale : scale * g.floats({}, 1, 2).values<float>()[0];
+}
+
+Quantization random_quantization(RandomGraph& g, DType dtype) {
+  const Bounds bounds = bounds_of(dtype);
+  return {dtype, random_scale(g, -6, -2),
+          static_cast<int32_t>(g.one_in(3) ? bounds.low : g.between(bounds.low, bounds.high))};
+}
+
+Bounds random_bounds(RandomGraph& g, const Quantization& output) {
+  Bounds bounds = bounds_of(output.dtype);
+  if (g.one_in(2)) bounds.low = output.zero_point;
+  if (g.one_in(4)) bounds.high = static_cast<int32_t>(g.between(output.zero_point, bounds.high));
+  return bounds;
+}
+
+ValueId maybe_lookup(RandomGraph& g, ValueId x) {
+  if (g.dtype(x) == DType::kInt32 || !g.one_in(4)) return x;
+  return g.add(Lookup{"Table"}, {x, constant_bytes(g, byte_type(g), {256})});
+}
+
+// The operands after x, and the rescaling, for weights of this shape.
+struct RandomProduct {
+  RandomProduct(RandomGraph& g, ValueId x, const Shape& weights, int64_t outputs, bool must_rescale = false) {
+    const DType dtype = byte_type(g);
+    const bool is_extreme = g.one_in(8);
+    const int32_t largest_bias = is_extreme ? (1 << 30) + 1000 : 5000;
+    const bool has_sums = !must_rescale && g.one_in(6);
+    const ValueId zero_point =
+        has_sums && g.one_in(2) ? input_bytes(g, g.dtype(x), {}) : constant_bytes(g, g.dtype(x), {});
+    const bool is_symmetric = dtype == DType::kInt8 && !g.one_in(4);
+    operands = {
+        x, constant_bytes(g, dtype, weights),
+        g.one_in(5) ? kAbsent : g.constant(integers(g, DType::kInt32, {outputs}, {-largest_bias, largest_bias})),
+        zero_point, is_symmetric ? kAbsent : constant_bytes(g, dtype, g.one_in(4) ? Shape{outputs} : Shape{})};
+    if (has_sums) return;
+    Rescale& scaling = rescale.emplace();
+    scaling.rounding = g.one_in(3) ? Rescale::Rounding::kFloatEven : Rescale::Rounding::kTwice;
+    scaling.output = random_quantization(g, byte_type(g));
+    scaling.input_scale = scaling.output.scale;
+    scaling.bounds = random_bounds(g, scaling.output);
+    for (int64_t n = g.one_in(3) ? 1 : outputs; n > 0; --n)
+      scaling.weight_scales.push_back(is_extreme ? random_scale(g, -34, 3) : random_scale(g, -12, -6));
+  }
+
+  std::vector<ValueId> operands;
+  std::optional<Rescale> rescale;
+};
+
+ValueId integer_conv(RandomGraph& g, ValueId x, const Shape& kernel, int64_t outputs, int64_t groups,
+                     const Window& window, bool must_rescale = false) {
+  const RandomProduct product(g, x, {outputs, kernel[0], kernel[1], g.shape(x).back() / groups}, outputs, must_rescale);
+  return maybe_lookup(g, g.add(IntegerConv{{window, groups}, product.rescale}, product.operands));
+}
+
+ValueId image_bytes(RandomGraph& g, int64_t channels) {
+  return input_bytes(g, byte_type(g), {g.pick<int64_t>({1, 1, 2}), g.between(1, 10), g.between(1, 22), channels});
+}
+
+TEST(CpuInteger, Pointwise) {
+  expect_cpu_matches_reference({.seeds = 500, .kernel = "-bit matrix"}, [](RandomGraph& g) {
+    const ValueId x = image_bytes(g, g.channels());
+    return std::vector{integer_conv(g, x, {1, 1}, g.channels() * g.between(1, 3), 1,
+                                    g.one_in(4) ? g.window(g.shape(x), {1, 1}) : Window{})};
+  });
+}
+
+TEST(CpuInteger, DenseAndGrouped) {
+  expect_cpu_matches_reference({.seeds = 400, .kernel = "-bit matrix"}, [](RandomGraph& g) {
+    const int64_t groups = g.pick<int64_t>({1, 1, 2, 3});
+    ValueId x = image_bytes(g, groups * g.between(1, 19));
+    if (g.one_in(3))
+      x = transpose(g, input_bytes(g, g.dtype(x), {g.between(1, 2), groups * g.between(1, 6), 9, g.between(1, 70)}),
+                    to_channels_last(4));
+    const Shape kernel = {g.between(1, 4), g.between(1, 5)};
+    return std::vector{integer_conv(g, x, kernel, groups * g.channels(), groups, g.window(g.shape(x), kernel))};
+  });
+}
+
+TEST(CpuInteger, Depthwise) {
+  expect_cpu_matches_reference({.seeds = 500, .kernel = "-bit depthwise"}, [](RandomGraph& g) {
+    const int64_t channels = g.channels() * g.between(1, 2);
+    const ValueId x = image_bytes(g, channels);
+    const Shape kernel = g.one_in(2) ? Shape{3, 3} : Shape{g.between(1, 7), g.between(1, 5)};
+    return std::vector{
+        integer_conv(g, x, kernel, channels * g.pick<int64_t>({1, 1, 1, 2}), channels, g.window(g.shape(x), kernel))};
+  });
+}
+
+TEST(CpuInteger, TransposedAndOneSpatialAxis) {
+  expect_cpu_matches_reference({.kernel = "-bit matrix"}, [](RandomGraph& g) {
+    const int64_t groups = g.pick<int64_t>({1, 1, 2});
+    const int64_t depth = g.between(1, 9);
+    const int64_t outputs = groups * g.between(1, 9);
+    const size_t axes = g.between(1, 2);
+    const Shape size = Shape{g.between(1, 6), g.between(1, 6)}.slice(0, axes);
+    const Shape kernel = Shape{g.between(1, 4), g.between(1, 4)}.slice(0, axes);
+    const auto framed = [](int64_t first, const Shape& middle, int64_t last) {
+      Shape shape = {first};
+      shape.append(middle);
+      shape.push_back(last);
+      return shape;
+    };
+    const ValueId x = input_bytes(g, byte_type(g), framed(g.between(1, 2), size, groups * depth));
+    const RandomProduct product(g, x, framed(outputs, kernel, depth), outputs);
+    const Window window{.strides = Shape::filled(axes, g.between(1, 3)), .padding = Window::Padding::kSameUpper};
+    const Op op = axes == 1 && g.one_in(2) ? Op(IntegerConv{{window, groups}, product.rescale})
+                                           : Op(IntegerConvTranspose{{window, groups}, product.rescale});
+    return std::vector{maybe_lookup(g, g.add(op, product.operands))};
+  });
+}
+
+TEST(CpuInteger, MatMul) {
+  expect_cpu_matches_reference({.kernel = "-bit matrix"}, [](RandomGraph& g) {
+    const MatMul matmul{.transpose_b = g.one_in(2)};
+    const ValueId x = input_bytes(g, byte_type(g), g.random_shape(2, 4));
+    const int64_t depth = g.shape(x).back();
+    const int64_t columns = g.channels() * g.between(1, 4);
+    const RandomProduct product(g, x, matmul.transpose_b ? Shape{columns, depth} : Shape{depth, columns}, columns);
+    return std::vector{maybe_lookup(g, g.add(IntegerMatMul{matmul, product.rescale}, product.operands))};
+  });
+}
+
+ValueId quantized_binary(RandomGraph& g, ValueId a, ValueId b) {
+  using enum Binary::Kind;
+  QuantizedBinary op{g.pick({kAdd, kSub, kMul}),
+                     g.pick({QuantizedBinary::Arithmetic::kFixedPoint, QuantizedBinary::Arithmetic::kFloat}),
+                     random_quantization(g, g.dtype(a)),
+                     random_quantization(g, g.dtype(b)),
+                     random_quantization(g, g.dtype(a)),
+                     {}};
+  op.bounds = random_bounds(g, op.output);
+  return g.add(op, {a, b});
+}
+
+TEST(CpuInteger, AddSubAndMul) {
+  expect_cpu_matches_reference({.seeds = 600, .kernel = "byte arithmetic"}, [](RandomGraph& g) {
+    const DType dtype = byte_type(g);
+    const Shape shape = g.one_in(6) ? Shape{2, 30, 20, g.channels()} : g.random_shape(1, 4);
+    Shape other = shape;
+    if (g.one_in(2))
+      std::fill(other.begin() + (shape.size() > 1 ? g.between(0, 1) : 0), other.end() - g.between(0, 1), 1);
+    const ValueId a = input_bytes(g, dtype, shape);
+    const ValueId b = g.one_in(3) ? constant_bytes(g, dtype, other) : input_bytes(g, dtype, other);
+    return std::vector{maybe_lookup(g, g.one_in(2) ? quantized_binary(g, a, b) : quantized_binary(g, b, a))};
+  });
+}
+
+TEST(CpuInteger, QuantizeLookupAndDequantize) {
+  expect_cpu_matches_reference({.tolerance = 0, .kernel = "on quantize"}, [](RandomGraph& g) {
+    const Quantization q = random_quantization(g, byte_type(g));
+    const ValueId x = g.random_input(g.random_shape(0, 4), -8, 8);
+    for (float& value : g.inputs[0].values<float>()) {
+      if (g.one_in(3)) value = (std::floor(value / q.scale) + 0.5F) * q.scale;
+      if (g.one_in(50)) value = g.pick({std::nanf(""), 1e30F, -1e30F, std::nextafter(0.5F, 0.0F) * q.scale});
+    }
+    const ValueId scale = g.scalar(DType::kFloat32, q.scale);
+    const ValueId bytes = g.add(Quantize{q.dtype, g.pick({Quantize::Tie::kEven, Quantize::Tie::kAway})},
+                                {x, scale, g.scalar(q.dtype, q.zero_point)});
+    const ValueId mapped = g.add(Lookup{"Table"}, {bytes, constant_bytes(g, byte_type(g), {256})});
+    return std::vector{bytes, g.add(Dequantize{}, {mapped, scale, constant_bytes(g, g.dtype(mapped), {})})};
+  });
+}
+
+TEST(CpuInteger, PoolsMeansAndArgMax) {
+  expect_cpu_matches_reference({.seeds = 400, .kernel = "byte pool"}, [](RandomGraph& g) {
+    const ValueId x = image_bytes(g, g.channels());
+    Pool pool{g.pick({Pool::Kind::kMax, Pool::Kind::kAverage}), {g.between(1, 5), g.between(1, 5)}};
+    pool.window = g.window(g.shape(x), pool.kernel);
+    pool.window.rounding = g.pick({Window::Rounding::kFloor, Window::Rounding::kCeil});
+    pool.divisor = g.pick({Pool::Divisor::kInsideImage, Pool::Divisor::kInsidePadding});
+    const QuantizedMean mean{random_quantization(g, g.dtype(x)), random_quantization(g, g.dtype(x)), g.one_in(2),
+                             !g.one_in(4)};
+    return std::vector{maybe_lookup(g, g.add(pool, {x})),
+                       g.add(mean, {x, g.ints(g.pick<Shape>({{1, 2}, {2, 1}, {3}, {1}, {0, 2}}))}),
+                       g.add(ArgReduce{g.pick({ArgReduce::Kind::kMin, ArgReduce::Kind::kMax}), 3}, {x})};
+  });
+}
+
+ValueId byte_resize(RandomGraph& g, ValueId x) {
+  using enum Resize::Transform;
+  Resize op{.axes = g.one_in(5) ? Shape{2, 3} : Shape{1, 2},
+            .transform = g.pick({kAsymmetric, kHalfPixel, kAlignCorners})};
+  if (!g.one_in(3)) {
+    op.filter = Resize::Filter::kLinear;
+    op.arithmetic =
+        g.dtype(x) == DType::kInt8 || g.one_in(4) ? Resize::Arithmetic::kFixed10 : Resize::Arithmetic::kRoundedFloat;
+  }
+  const Shape lengths = permute(g.shape(x), op.axes);
+  return g.add(op, {x, kAbsent, g.ints({g.between(1, 2 * lengths[0] + 2), g.between(1, 2 * lengths[1] + 2)})});
+}
+
+TEST(CpuInteger, Resize) {
+  expect_cpu_matches_reference({.seeds = 500, .kernel = "byte resample"}, [](RandomGraph& g) {
+    return std::vector{byte_resize(g, image_bytes(g, g.channels()))};
+  });
+}
+
+TEST(CpuInteger, NetworksInBands) {
+  expect_cpu_matches_reference({.seeds = 200, .kernel = "in bands"}, [](RandomGraph& g) {
+    const Window same{.padding = Window::Padding::kSameUpper};
+    ValueId x = input_bytes(g, byte_type(g), {g.between(1, 2), g.between(20, 60), g.between(4, 14), g.between(1, 40)});
+    for (int64_t count = g.between(2, 6); count > 0; --count) {
+      const int64_t channels = g.shape(x).back();
+      switch (g.between(0, 5)) {
+        case 0: x = integer_conv(g, x, {1, 1}, g.between(1, 60), 1, {}, true); break;
+        case 1: x = integer_conv(g, x, {3, 3}, channels, channels, g.window(g.shape(x), {3, 3}), true); break;
+        case 2: x = integer_conv(g, x, {3, 2}, g.between(1, 20), 1, same, true); break;
+        case 3: x = quantized_binary(g, x, g.add(Pool{Pool::Kind::kMax, {3, 3}, same}, {x})); break;
+        default: x = g.shape(x).element_count() < 30000 ? byte_resize(g, x) : x;
+      }
+    }
+    return std::vector{random_movement(g, x)};
+  });
+}
+
+}  // namespace
+}  // namespace halfpixel::test
