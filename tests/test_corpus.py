@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 
 import halfpixel
-from support import MODEL_TOLERANCE, OPERATOR_TOLERANCE, assert_outputs_match, find_cases, load_case
+from support import MODEL_TOLERANCE, OPERATOR_TOLERANCE, assert_matches, assert_outputs_match, find_cases, load_case
 
 FORMATS = {"onnx", "tflite"}
 # Input shapes other than the stored one, for the models that leave theirs open.
@@ -16,8 +16,8 @@ OTHER_SHAPES = {
 }
 
 
-def cases(*groups):
-    found = [case for group in groups for case in find_cases(group) if case.format in FORMATS and case.facts["outputs"]]
+def cases(*groups, keep=lambda case: case.format in FORMATS):
+    found = [case for group in groups for case in find_cases(group) if keep(case) and case.facts["outputs"]]
     absent = pytest.param(None, marks=pytest.mark.skip(reason=f"needs ../shared/{groups[0]}"))
     return [pytest.param(case, id=case.name) for case in found] or [absent]
 
@@ -33,6 +33,36 @@ def test_model_gives_its_expected_outputs(case, threads, backend):
 def test_operator_gives_its_expected_outputs(case, backend):
     model = halfpixel.load(case.model, backend=backend)
     assert_outputs_match(model.run(case.inputs()), case.outputs(), OPERATOR_TOLERANCE)
+
+
+def is_quantised_tflite(case):
+    return case.format == "tflite" and "int8" in case.name
+
+
+@pytest.mark.parametrize("case", cases("corpus", keep=is_quantised_tflite))
+def test_quantised_model_is_exact_on_every_instruction_set(case, instruction_sets, monkeypatch):
+    """Its float outputs too, which come from the same integers."""
+    for isa in instruction_sets:
+        monkeypatch.setenv("HALFPIXEL_ISA", isa)
+        for threads in (1, 2):
+            actual = halfpixel.load(case.model, backend="cpu", threads=threads).run(case.inputs())
+            assert_outputs_match(actual, case.outputs(), tolerance=0)
+
+
+def test_microcontroller_model_matches_tflite_micro(backend, instruction_sets, monkeypatch):
+    """Desktop LiteRT refuses this file, so it has no stored outputs."""
+    case = load_case("corpus/person-detect-int8-tflite")
+    tflite_micro = pytest.importorskip("tflite_micro", reason="needs tflite-micro, built only for x86-64")
+    (photo,) = case.inputs().values()
+    owner = tflite_micro.runtime.Interpreter.from_file(str(case.model))
+    for image in (photo, photo[:, ::-1].copy(), photo // 4, photo.swapaxes(1, 2).copy()):
+        owner.set_input(image, 0)
+        owner.invoke()
+        for isa in instruction_sets if backend == "cpu" else [""]:
+            monkeypatch.setenv("HALFPIXEL_ISA", isa)
+            for threads in (1, 2):
+                (actual,) = halfpixel.load(case.model, backend=backend, threads=threads).run({"input": image}).values()
+                assert_matches(actual, owner.get_output(0))
 
 
 def middle(array, shape):

@@ -27,13 +27,15 @@ Grid fit(std::span<const float> values, bool symmetric) {
     const float reach = std::max(-least, most);
     return {reach / INT8_MAX, INT8_MAX / reach, 0, -INT8_MAX};
   }
-  const double scale = (static_cast<double>(most) - least) / UINT8_MAX;
+  const double scale = static_cast<double>(most - least) / UINT8_MAX;
   const double below = -least / scale;
   const double above = most / scale;
   // The two differ only by rounding, which is less from the nearer end.
   const double zero_point = -INT8_MIN + below < INT8_MAX + above ? INT8_MIN + below : INT8_MAX - above;
   const auto narrow = static_cast<float>(scale);
-  return {narrow, 1 / narrow, static_cast<float>(std::clamp<double>(std::round(zero_point), INT8_MIN, INT8_MAX))};
+  // An infinite range leaves it NaN.
+  const double inside = std::min<double>(INT8_MAX, std::max<double>(INT8_MIN, std::round(zero_point)));
+  return {narrow, 1 / narrow, static_cast<float>(inside)};
 }
 
 // std::round() without a call, for |x| < 2^31.
@@ -60,10 +62,11 @@ void QuantizeByRange::evaluate(const Operands& in, std::span<Tensor> out) const 
     const std::span<float> steps = out[0].values<float>().subspan(group * length, length);
     const Grid grid = fit(values, symmetric);
     scales[group] = grid.scale;
+    const float lowest = grid.lowest - grid.zero_point;
+    const float highest = INT8_MAX - grid.zero_point;
+    // In this order of operands, NaN becomes the lowest step.
     for (size_t i = 0; i < length; ++i) {
-      // In this order of operands, NaN becomes the lowest step.
-      const float raw = std::min<float>(INT8_MAX, std::max(grid.lowest, grid.zero_point + values[i] * grid.inverse));
-      steps[i] = round_away(raw) - grid.zero_point;
+      steps[i] = round_away(std::min(highest, std::max(lowest, values[i] * grid.inverse)));
     }
   }
 }

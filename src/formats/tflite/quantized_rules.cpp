@@ -116,7 +116,12 @@ Results multiply(const NodeReader& node) {
 // max(x, 0) + min(x, 0) * alpha. One term is always 0, so their sum is exact.
 Results prelu(const NodeReader& node) {
   Builder& builder = node.builder();
-  const QuantizedBinary product = binary_of(node, kMul, schema::Activation::NONE);
+  QuantizedBinary product = binary_of(node, kMul, schema::Activation::NONE);
+  ValueId alpha = node.input(1);
+  if (product.a.dtype == DType::kInt16) {  // Its alpha is int8.
+    alpha = cast(builder, alpha, DType::kInt16);
+    product.b.dtype = DType::kInt16;
+  }
   const int32_t zero = product.a.zero_point;
   const Quantization& y = product.output;
   const HpMultiplier multiplier = split_multiplier(product.a.scale / y.scale);
@@ -126,7 +131,7 @@ Results prelu(const NodeReader& node) {
   const ValueId below =
       tabulate(builder, "Clamp", node.input(0), product.a.dtype, [&](int32_t raw) { return std::min(raw, zero); });
   const QuantizedBinary sum = {kAdd, kFixedPoint, y, y, y, product.bounds};
-  return {node.add(sum, {above, node.add(product, {below, node.input(1)})})};
+  return {node.add(sum, {above, node.add(product, {below, alpha})})};
 }
 
 // a times a fixed-point reciprocal of b. Dividing by 0, which LiteRT leaves undefined, saturates; 0 / 0 is 0.
