@@ -110,13 +110,14 @@ HpMultiplier to_wide_steps(const QuantizedSoftmax& op) {
 }
 
 void softmax_of_int16(const Tensor& x, Tensor& y, HpMultiplier to_steps) {
-  static const Samples kExp = sample([](double a) { return std::exp(a); }, kWideStep, INT16_MAX, 2.0 / 65535);
-  static const Samples kInverse = sample([](double a) { return 1 / (1 + a); }, 1.0 / 65535, INT16_MIN, 2.0 / 65535);
+  static const Samples exponentials = sample([](double a) { return std::exp(a); }, kWideStep, INT16_MAX, 2.0 / 65535);
+  static const Samples inverses = sample([](double a) { return 1 / (1 + a); }, 1.0 / 65535, INT16_MIN, 2.0 / 65535);
   const Bounds int16 = bounds_of(DType::kInt16);
   for_each_row(x, y, [&](const Row& row) {
     const int32_t most = row.most();
     const auto exponential = [&](int64_t i) -> int64_t {
-      return hp_interpolate(kExp.data(), saturate(int64_t{hp_scale(row[i] - most, to_steps)} + INT16_MAX, int16));
+      return hp_interpolate(exponentials.data(),
+                            saturate(int64_t{hp_scale(row[i] - most, to_steps)} + INT16_MAX, int16));
     };
     int64_t total = 0;
     for (int64_t i = 0; i < row.length; ++i) total += exponential(i);
@@ -124,7 +125,7 @@ void softmax_of_int16(const Tensor& x, Tensor& y, HpMultiplier to_steps) {
     const int32_t headroom = hp_headroom(sum.value);
     // The sum moves into [1, 2) in Q16, and that range onto the samples' axis.
     const int32_t normalized = hp_shift_right(sum.value << headroom, 14);
-    const int64_t inverse = hp_interpolate(kInverse.data(), saturate(normalized - 65536 + INT16_MIN, int16));
+    const int64_t inverse = hp_interpolate(inverses.data(), saturate(normalized - 65536 + INT16_MIN, int16));
     const int32_t shift = 30 - headroom + sum.halvings;
     for (int64_t i = 0; i < row.length; ++i) {
       row.write(i, (exponential(i) * inverse + (int64_t{1} << (shift - 1))) >> shift);

@@ -117,7 +117,10 @@ Results sigmoid_of_int16(const NodeReader& node, Unary::Kind kind) {
   if (power_of_two(scale) == -11 && is_tanh) scale = 0x1p-11F;
   double factor = std::min(scale * 4096.0 * 3, 0x1p30);
   int32_t shift = 0;
-  for (; factor <= INT16_MAX / 2.0 && shift <= 30; factor *= 2) ++shift;
+  while (factor <= INT16_MAX / 2.0 && shift <= 30) {
+    factor *= 2;
+    ++shift;
+  }
 
   const std::array<int32_t, 256> samples = sigmoid_samples();
   const int32_t bits = is_tanh ? 8 : 9;
