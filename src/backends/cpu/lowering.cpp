@@ -69,7 +69,7 @@ Program Lowering::run() && {
 
 void Lowering::lower(const Node& node) {
   if (is_lowered_[&node - graph.nodes.data()]) return;
-  absorb(node);
+  is_lowered_[&node - graph.nodes.data()] = true;
   const auto is_empty = [&](ValueId id) { return id != kAbsent && graph.shape(id).element_count() == 0; };
   if (std::ranges::all_of(node.outputs, is_empty)) {
     for (const ValueId id : node.outputs) write(id, kDense);
@@ -78,6 +78,11 @@ void Lowering::lower(const Node& node) {
   // Only Concat's kernel takes empty operands.
   const bool has_kernel = !is_empty(node.input(0)) || node.op.is<Concat>();
   if (!has_kernel || !(lower_lazily(node) || lower_to_kernel(*this, node))) lower_to_reference(*this, node);
+}
+
+void Lowering::absorb(const Node& node, Step& step) {
+  is_lowered_[&node - graph.nodes.data()] = true;
+  step.profile.op += "+" + std::string(node.op.name());
 }
 
 bool Lowering::lower_lazily(const Node& node) {
@@ -104,7 +109,7 @@ std::optional<ChannelMap> Lowering::map_of(ValueId id) const {
 }
 
 bool Lowering::make_ready(ValueId id, int depth) {
-  if (graph.producer(id) == nullptr || places_[id].port || places_[id].map) return true;
+  if (graph.producer(id) == nullptr || places_[id].port || places_[id].unsigned_port || places_[id].map) return true;
   const Node& node = *graph.producer(id);
   if (depth == 0 || !node.op.is<Pad, Pool, Reshape, Slice, Transpose>()) return false;
   if (!std::ranges::all_of(node.inputs,

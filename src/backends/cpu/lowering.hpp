@@ -51,7 +51,7 @@ class Lowering {
   // Makes a value readable now if it is, or if only a few nodes that would never fuse anything stand in the way.
   bool make_ready(ValueId id, int depth = 3);
   // The node will be computed by the step for an earlier one.
-  void absorb(const Node& node) { is_lowered_[&node - graph.nodes.data()] = true; }
+  void absorb(const Node& node, Step& step);
 
   const Graph& graph;
   const Uses uses;

@@ -13,6 +13,7 @@
 #include "ops/quantized_mean.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/resize.hpp"
+#include "ops/unary.hpp"
 #include "support/backends.hpp"
 #include "support/random_nodes.hpp"
 
@@ -165,6 +166,24 @@ TEST(CpuInteger, MatMul) {
   });
 }
 
+TEST(CpuInteger, SumsThatGoOnAsFloats) {
+  expect_cpu_matches_reference({.tolerance = 0, .kernel = "Conv+Cast+Mul+LeakyRelu+Quantize"}, [](RandomGraph& g) {
+    const ValueId x = image_bytes(g, g.channels());
+    const bool is_depthwise = g.one_in(2);
+    const int64_t outputs = is_depthwise ? g.shape(x).back() : g.channels();
+    const RandomProduct product(g, x, {outputs, 2, 3, is_depthwise ? 1 : g.shape(x).back()}, outputs);
+    const Conv conv{{.padding = Window::Padding::kSameUpper}, is_depthwise ? outputs : 1};
+    ValueId y = cast(g, g.add(IntegerConv{conv, std::nullopt}, product.operands), DType::kFloat32);
+    if (!g.one_in(4))
+      y = binary(g, Binary::Kind::kMul, y, g.random_constant({g.one_in(2) ? 1 : outputs}, 1e-5F, 1e-4F));
+    if (!g.one_in(4)) y = g.add(Unary{Unary::Kind::kLeakyRelu, 0.1F}, {y});
+    if (g.one_in(4)) return std::vector{y};
+    const Quantization q = random_quantization(g, byte_type(g));
+    return std::vector{g.add(Quantize{q.dtype, Quantize::Tie::kEven},
+                             {y, g.scalar(DType::kFloat32, q.scale), g.scalar(q.dtype, q.zero_point)})};
+  });
+}
+
 ValueId quantized_binary(RandomGraph& g, ValueId a, ValueId b) {
   using enum Binary::Kind;
   QuantizedBinary op{g.pick({kAdd, kSub, kMul}),
@@ -184,6 +203,7 @@ TEST(CpuInteger, AddSubAndMul) {
     Shape other = shape;
     if (g.one_in(2))
       std::fill(other.begin() + (shape.size() > 1 ? g.between(0, 1) : 0), other.end() - g.between(0, 1), 1);
+    if (g.one_in(4)) other[g.between(0, std::ssize(shape) - 1)] = 1;
     const ValueId a = input_bytes(g, dtype, shape);
     const ValueId b = g.one_in(3) ? constant_bytes(g, dtype, other) : input_bytes(g, dtype, other);
     return std::vector{maybe_lookup(g, g.one_in(2) ? quantized_binary(g, a, b) : quantized_binary(g, b, a))};
@@ -215,9 +235,9 @@ TEST(CpuInteger, PoolsMeansAndArgMax) {
     pool.divisor = g.pick({Pool::Divisor::kInsideImage, Pool::Divisor::kInsidePadding});
     const QuantizedMean mean{random_quantization(g, g.dtype(x)), random_quantization(g, g.dtype(x)), g.one_in(2),
                              !g.one_in(4)};
-    return std::vector{maybe_lookup(g, g.add(pool, {x})),
-                       g.add(mean, {x, g.ints(g.pick<Shape>({{1, 2}, {2, 1}, {3}, {1}, {0, 2}}))}),
-                       g.add(ArgReduce{g.pick({ArgReduce::Kind::kMin, ArgReduce::Kind::kMax}), 3}, {x})};
+    return std::vector{
+        maybe_lookup(g, g.add(pool, {x})), g.add(mean, {x, g.ints(g.pick<Shape>({{1, 2}, {2, 1}, {3}, {1}, {0, 2}}))}),
+        g.add(ArgReduce{g.pick({ArgReduce::Kind::kMin, ArgReduce::Kind::kMax}), g.pick({3, 3, 1})}, {x})};
   });
 }
 

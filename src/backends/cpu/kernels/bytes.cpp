@@ -68,17 +68,17 @@ void flip_sign(const uint8_t* from, uint8_t* to, int64_t count) {
   for (int64_t i = whole; i < count; ++i) to[i] = from[i] ^ 128U;
 }
 
-void quantize_vectors(const float* from, float scale, Quantize::Tie tie, const Narrower& narrow, uint8_t* to,
+void quantize_vectors(const float* from, Divisor scale, Quantize::Tie tie, const Narrower& narrow, uint8_t* to,
                       int64_t count) {
   narrow_each(narrow, to, count, [&](int64_t i) HWY_ATTR {
-    const Vec x = hn::Div(load(from + i), splat(scale));
+    const Vec x = divide(load(from + i), scale);
     // The float just below a half carries exactly the ties, and what is above them, over the next whole number.
     return round_for_narrowing(
         tie == Quantize::Tie::kEven ? x : hn::Trunc(hn::Add(x, hn::CopySign(splat(0.49999997F), x))));
   });
 }
 
-void quantize(const float* from, float scale, Quantize::Tie tie, Narrowing narrowing, uint8_t* to, int64_t count) {
+void quantize(const float* from, Divisor scale, Quantize::Tie tie, Narrowing narrowing, uint8_t* to, int64_t count) {
   const Narrower narrow(narrowing);
   const int64_t whole = count / kLanes * kLanes;
   quantize_vectors(from, scale, tie, narrow, to, whole);

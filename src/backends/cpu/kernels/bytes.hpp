@@ -102,6 +102,10 @@ HWY_INLINE void narrow_each(const Narrower& narrow, uint8_t* to, int64_t count, 
   store_first(narrow(first, second, i + 2 * kLanes < count ? value(i + 2 * kLanes) : first, first), to + i, count - i);
 }
 
+HWY_INLINE Vec divide(Vec x, Divisor divisor) {
+  return divisor.multiplies ? hn::Mul(x, splat(divisor.value)) : hn::Div(x, splat(divisor.value));
+}
+
 // Rounds halves to even. Anything beyond 16 bits is only to be saturated, and NaN is to give the lowest byte.
 HWY_INLINE IntVec round_for_narrowing(Vec x) {
 #if HWY_TARGET == HWY_AVX3
@@ -138,9 +142,7 @@ struct Scaler {
 
   static void pack(Scaling scaling, const ChannelScale* channels, int32_t* to) {
     for (int64_t lane = 0; lane < kLanes; ++lane) {
-      // A multiplier of 0 acts as the smallest that there is.
-      const HpMultiplier given = channels[lane].fixed;
-      const HpMultiplier fixed = given.mantissa == 0 ? HpMultiplier{1 << 30, -31} : given;
+      const HpMultiplier fixed = channels[lane].nonzero();
       const int32_t right = fixed.exponent < 0 ? -fixed.exponent : 0;
       const int64_t half = right > 0 ? int64_t{1} << (right - 1) : 0;
       const bool is_rectified = HWY_ARCH_X86 && scaling == Scaling::kRectified;
@@ -157,14 +159,14 @@ struct Scaler {
       to[kRight * kLanes + lane] = right - (is_rectified ? 1 : 0);
       to[kLeft * kLanes + lane] = fixed.exponent + right;
       to[kSignMask * kLanes + lane] = right > 0 ? -1 : 0;
-      if (scaling == Scaling::kFloat) std::memcpy(to + kEven * kLanes + lane, &channels[lane].real, sizeof(float));
+      if (!is_fixed_point(scaling)) std::memcpy(to + kEven * kLanes + lane, &channels[lane].real, sizeof(float));
     }
   }
 
   template <Scaling kScaling>
   HWY_INLINE IntVec apply(IntVec a) const {
     if constexpr (kScaling == Scaling::kFloat) {
-      return round_for_narrowing(hn::Mul(hn::ConvertTo(Floats(), a), hn::BitCast(Floats(), part(kEven))));
+      return round_for_narrowing(real(a));
     } else if constexpr (kScaling == Scaling::kRectified) {
       return shifted(product(a));
     } else {
@@ -172,6 +174,10 @@ struct Scaler {
       const IntVec rounded = HWY_ARCH_X86 ? hn::Add(product(a), a) : product(a);
       return shifted(hn::Add(rounded, hn::And(hn::BroadcastSignBit(a), part(kSignMask))));
     }
+  }
+
+  HWY_INLINE Vec real(IntVec a) const {
+    return hn::Mul(hn::ConvertTo(Floats(), a), hn::BitCast(Floats(), part(kEven)));
   }
 
   HWY_INLINE IntVec part(Part which) const { return load(parts + static_cast<int64_t>(which) * kLanes); }

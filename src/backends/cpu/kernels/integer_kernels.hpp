@@ -2,6 +2,7 @@
 // 128. As with floats, a kernel may read up to one vector past the end of its input, and writes exactly.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -17,17 +18,37 @@ struct Narrowing {
   int32_t high = 255;
 };
 
+constexpr bool has_exact_reciprocal(float value) {
+  return (std::bit_cast<uint32_t>(value) << 9U) == 0 && value > 0x1p-60F && value < 0x1p60F;
+}
+
+// A scale to divide by. Multiplying is several times faster, and the same for a power of two.
+struct Divisor {
+  constexpr explicit Divisor(float scale = 1)
+      : multiplies(has_exact_reciprocal(scale)), value(multiplies ? 1 / scale : scale) {}
+
+  bool multiplies;
+  float value;
+};
+
 // How sums of products become results.
 enum class Scaling {
   kNone,       // They are stored as int32.
+  kReal,       // They are stored as float32(sum) * M.
+  kLeaky,      // That, through a leaky ReLU, and quantised with ties to even.
   kFloat,      // Rescale::Rounding::kFloatEven
   kSigned,     // Rescale::Rounding::kTwice
   kRectified,  // The same in fewer instructions, where nothing below the zero point survives and every M < 1/2.
 };
 
+constexpr bool is_fixed_point(Scaling scaling) { return scaling == Scaling::kSigned || scaling == Scaling::kRectified; }
+
 struct ChannelScale {
   HpMultiplier fixed = {};
   float real = 0;
+
+  // A multiplier of 0 acts as the smallest that there is.
+  constexpr HpMultiplier nonzero() const { return fixed.mantissa == 0 ? HpMultiplier{1 << 30, -31} : fixed; }
 };
 // ProductKernels::pack_scales makes this many vectors for each vector of channels.
 inline constexpr int64_t kScaleVectors = 7;
@@ -41,6 +62,8 @@ struct ProductOutput {
   const int32_t* scales = nullptr;
   Scaling scaling = Scaling::kNone;
   Narrowing narrowing = {};
+  float slope = 1;  // These two are for kLeaky.
+  Divisor divisor = Divisor();
 };
 
 // A word is ProductKernels::group elements, whose products are added into one lane at once. Steps and offsets count
@@ -103,7 +126,7 @@ struct ByteBinaryArgs {
   QuantizedBinary::Multipliers multipliers = {};
   ByteOperand a;
   ByteOperand b;
-  float output_scale = 1;
+  Divisor output_scale;
   Narrowing narrowing;
 };
 
@@ -128,7 +151,8 @@ struct ByteKernels {
   void (*flip_sign)(const uint8_t* from, uint8_t* to, int64_t count);
   void (*binary)(const ByteBinaryArgs& args, uint8_t* to, int64_t count);
   // Exact in its input.
-  void (*quantize)(const float* from, float scale, Quantize::Tie tie, Narrowing narrowing, uint8_t* to, int64_t count);
+  void (*quantize)(const float* from, Divisor scale, Quantize::Tie tie, Narrowing narrowing, uint8_t* to,
+                   int64_t count);
   void (*dequantize)(const uint8_t* from, int32_t zero_point, float scale, float* to, int64_t count);
   // to[p] = factor * the sum of pixel p's channels
   void (*sum_channels)(const uint8_t* from, int64_t pixels, int64_t channels, int32_t factor, int32_t* to);

@@ -19,9 +19,21 @@ struct SumTile {
 
   // Scales the first `count` pixels, and stores them from this pixel and channel of the output on.
   HWY_INLINE void finish(const ProductOutput& out, int64_t pixel, int64_t count, int64_t channel) {
+    transform([](IntVec sum, int) HWY_ATTR { return in_register(sum); });
     const int32_t* scales = out.scales + channel * kScaleVectors;
+    const auto real = [&](IntVec sum, int v) HWY_ATTR { return scaler(scales, v).real(sum); };
     switch (out.scaling) {
       case Scaling::kNone: return store_sums(out, pixel, count, channel);
+      case Scaling::kReal:
+        transform([&](IntVec sum, int v) HWY_ATTR { return hn::BitCast(Ints(), real(sum, v)); });
+        return store_sums(out, pixel, count, channel);
+      case Scaling::kLeaky: {
+        const Vec slope = splat(out.slope);
+        const Divisor divisor = out.divisor;
+        transform([&](IntVec sum, int v)
+                      HWY_ATTR { return round_for_narrowing(divide(leaky(real(sum, v), slope), divisor)); });
+        break;
+      }
       case Scaling::kFloat: scale<Scaling::kFloat>(scales); break;
       case Scaling::kSigned: scale<Scaling::kSigned>(scales); break;
       case Scaling::kRectified: scale<Scaling::kRectified>(scales); break;
@@ -32,14 +44,21 @@ struct SumTile {
   IntVec at[kPixels][kVectors];
 
  private:
-  template <Scaling kScaling>
-  HWY_INLINE void scale(const int32_t* scales) {
+  // Replaces each sum by f(sum, its vector's index).
+  template <class F>
+  HWY_INLINE void transform(const F& f) {
     HALFPIXEL_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const Scaler scaler{scales + v * kLanes * kScaleVectors};
       HALFPIXEL_UNROLL
-      for (int p = 0; p < kPixels; ++p) at[p][v] = scaler.apply<kScaling>(at[p][v]);
+      for (int p = 0; p < kPixels; ++p) at[p][v] = f(at[p][v], v);
     }
+  }
+
+  static HWY_INLINE Scaler scaler(const int32_t* scales, int v) { return {scales + v * kLanes * kScaleVectors}; }
+
+  template <Scaling kScaling>
+  HWY_INLINE void scale(const int32_t* scales) {
+    transform([&](IntVec sum, int v) HWY_ATTR { return scaler(scales, v).template apply<kScaling>(sum); });
   }
 
   HWY_INLINE void store_sums(const ProductOutput& out, int64_t pixel, int64_t count, int64_t channel) const {
@@ -100,7 +119,7 @@ HWY_INLINE void accumulate(SumTile<kPixels, kVectors>& tile, const std::byte* co
   for (int p = 0; p < kPixels; ++p) {
     const auto word = Products::repeated_word(inputs[p] + offset);
     HALFPIXEL_UNROLL
-    for (int v = 0; v < kVectors; ++v) Products::add(tile.at[p][v], word, factors[v]);
+    for (int v = 0; v < kVectors; ++v) tile.at[p][v] = Products::add(tile.at[p][v], word, factors[v]);
   }
 }
 
@@ -166,7 +185,8 @@ HWY_NOINLINE void depthwise_tiles(const ProductArgs& args, const ProductOutput& 
         const auto factors = Products::words(weights + v * weights_step);
         const std::byte* from = input + *offset + v * kVectorBytes;
         HALFPIXEL_UNROLL
-        for (int p = 0; p < kPixels; ++p) Products::add(tile.at[p][v], Products::words(from + p * step), factors);
+        for (int p = 0; p < kPixels; ++p)
+          tile.at[p][v] = Products::add(tile.at[p][v], Products::words(from + p * step), factors);
       }
       weights += kVectorBytes;
     } while (++offset != end);

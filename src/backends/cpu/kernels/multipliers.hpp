@@ -29,7 +29,7 @@ struct FullWords {
 
 // Inputs are widened first: the instruction that multiplies bytes saturates its 16-bit sums.
 struct WideProducts : FullWords<2> {
-  static HWY_INLINE void add(IntVec& sum, IntVec inputs, IntVec weights) {
+  static HWY_INLINE IntVec add(IntVec sum, IntVec inputs, IntVec weights) {
     IntVec products;
 #if HWY_TARGET == HWY_SSE4
     products.raw = _mm_madd_epi16(inputs.raw, weights.raw);
@@ -39,18 +39,21 @@ struct WideProducts : FullWords<2> {
         : "+v"(sum.raw), "=&v"(products.raw)
         : "v"(inputs.raw), "v"(weights.raw));
 #endif
+    return sum;
   }
 };
 
 struct VnniWideProducts : FullWords<2> {
-  static HWY_INLINE void add(IntVec& sum, IntVec inputs, IntVec weights) {
+  static HWY_INLINE IntVec add(IntVec sum, IntVec inputs, IntVec weights) {
     asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(inputs.raw), "v"(weights.raw));
+    return sum;
   }
 };
 
 struct ByteProducts : FullWords<1> {
-  static HWY_INLINE void add(IntVec& sum, IntVec inputs, IntVec weights) {
+  static HWY_INLINE IntVec add(IntVec sum, IntVec inputs, IntVec weights) {
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(inputs.raw), "v"(weights.raw));
+    return sum;
   }
 };
 
@@ -65,8 +68,9 @@ struct WideProducts {
   static HWY_INLINE int16x4_t repeated_word(const std::byte* from) {
     return vld1_dup_s16(reinterpret_cast<const int16_t*>(from));
   }
-  static HWY_INLINE void add(IntVec& sum, int16x4_t inputs, int16x4_t weights) {
+  static HWY_INLINE IntVec add(IntVec sum, int16x4_t inputs, int16x4_t weights) {
     sum.raw = vmlal_s16(sum.raw, inputs, weights);
+    return sum;
   }
 };
 
@@ -74,8 +78,9 @@ struct WideProducts {
 struct ByteProducts : FullWords<1> {
   static constexpr int32_t kInputOffset = 128;
 
-  static HWY_INLINE void add(IntVec& sum, IntVec inputs, IntVec weights) {
+  static HWY_INLINE IntVec add(IntVec sum, IntVec inputs, IntVec weights) {
     asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum.raw) : "w"(inputs.raw), "w"(weights.raw));
+    return sum;
   }
 };
 

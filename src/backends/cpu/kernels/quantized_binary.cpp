@@ -31,7 +31,7 @@ void in_floats(const ByteBinaryArgs& args, uint8_t* to, int64_t count) {
     const Vec result = args.kind == Binary::Kind::kAdd   ? hn::Add(a, b)
                        : args.kind == Binary::Kind::kSub ? hn::Sub(a, b)
                                                          : hn::Mul(a, b);
-    return round_for_narrowing(hn::Div(result, splat(args.output_scale)));
+    return round_for_narrowing(divide(result, args.output_scale));
   });
 }
 

@@ -85,8 +85,9 @@ HWY_INLINE void advance(T*& pointer, int64_t step) {
   asm("" : "+r"(pointer));
 }
 
-// Keeps the compiler from loading a vector again for each of its uses.
-HWY_INLINE Vec in_register(Vec value) {
+// Keeps the compiler from loading a vector again for each of its uses, or keeping a copy of it under another type.
+template <class V>
+HWY_INLINE V in_register(V value) {
 #if HWY_ARCH_X86
   asm("" : "+v"(value.raw));
 #endif

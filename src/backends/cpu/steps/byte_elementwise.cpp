@@ -2,8 +2,6 @@
 #include "backends/cpu/steps/byte_step.hpp"
 #include "backends/cpu/steps/fused_step.hpp"
 #include "backends/cpu/steps/steps.hpp"
-#include "core/elements.hpp"
-#include "ops/axes.hpp"
 
 namespace halfpixel::cpu {
 namespace {
@@ -36,23 +34,20 @@ std::unique_ptr<Step> make_map(const Port& from, const Port& to, const Shape& sh
   return std::make_unique<MapStep<From, To, Map>>(from, to, shape, cycles_each, std::move(map));
 }
 
-// The one scale and zero point of a Quantize or a Dequantize whose integers are bytes.
-std::optional<Quantization> uniform_quantization(const Graph& graph, const Node& node, DType dtype) {
-  const GraphOperands in(graph, node.inputs);
-  const Operands& operands = in;
-  const auto is_single = [&](size_t i) { return !operands.has(i) || (operands.known(i) && operands[i].size() == 1); };
-  if (!is_byte(dtype) || !is_single(1) || !is_single(2)) return std::nullopt;
-  return Quantization{dtype, static_cast<float>(read_real(operands[1], 0)),
-                      operands.has(2) ? static_cast<int32_t>(read_integer(operands[2], 0)) : 0};
-}
-
 // An operand that has one pixel for each image is first repeated along a stretch, so that the kernel sees plain runs.
+// One that is broadcast in any other way is expanded by a step of its own.
 class BinaryStep final : public ByteStep {
  public:
-  BinaryStep(Lowering& lowering, const Node& node, const std::array<Alignment, 2>& alignments)
-      : ByteStep(lowering), alignments_(alignments) {
+  BinaryStep(Lowering& lowering, const Node& node) : ByteStep(lowering) {
     const QuantizedBinary& op = *node.op.as<QuantizedBinary>();
     const Shape& shape = lowering.graph.shape(node.outputs[0]);
+    for (size_t i = 0; i < 2; ++i) {
+      const auto alignment = align(lowering.graph.shape(node.inputs[i]), shape);
+      const bool suits = alignment && alignment->kind != Alignment::Kind::kOnePerPixel;
+      if (suits) alignments_[i] = *alignment;
+      inputs.push_back(suits ? lowering.read_unsigned(node.inputs[i]) : read_expanded(lowering, node, node.inputs[i]));
+      inputs[i].is_by_rows = alignments_[i].kind == Alignment::Kind::kSame;
+    }
     const auto operand = [](const Quantization& given, const Alignment& alignment) {
       return ByteOperand{nullptr, alignment.has_one_channel, given.zero_point + byte_offset(given.dtype), given.scale};
     };
@@ -60,16 +55,12 @@ class BinaryStep final : public ByteStep {
     args_ = {op.kind,
              op.arithmetic,
              is_fixed ? op.multipliers() : QuantizedBinary::Multipliers{},
-             operand(op.a, alignments[0]),
-             operand(op.b, alignments[1]),
-             op.output.scale,
+             operand(op.a, alignments_[0]),
+             operand(op.b, alignments_[1]),
+             Divisor(op.output.scale),
              narrowing_for(op.output, op.bounds)};
     const int64_t channels = extents_of(shape).channels;
     stretch_ = round_up(std::min<int64_t>(shape.element_count(), 4096), channels);
-    for (size_t i = 0; i < 2; ++i) {
-      inputs.push_back(lowering.read_unsigned(node.inputs[i]));
-      inputs[i].is_by_rows = alignments[i].kind == Alignment::Kind::kSame;
-    }
     scratch_bytes = 2 * stretch_;
     cycles = static_cast<double>(shape.element_count());
   }
@@ -133,7 +124,7 @@ bool lower_quantize(Lowering& lowering, const Node& node) {
   const Quantize& op = *node.op.as<Quantize>();
   const std::optional<Quantization> output = uniform_quantization(lowering.graph, node, op.to);
   if (!output) return false;
-  const auto map = [scale = output->scale, tie = op.tie, narrowing = narrowing_for(*output, bounds_of(op.to)),
+  const auto map = [scale = Divisor(output->scale), tie = op.tie, narrowing = narrowing_for(*output, bounds_of(op.to)),
                     kernel = lowering.bytes.quantize](const float* from, uint8_t* to, int64_t count) {
     kernel(from, scale, tie, narrowing, to, count);
   };
@@ -162,14 +153,8 @@ bool lower_dequantize(Lowering& lowering, const Node& node) {
 bool lower_quantized_binary(Lowering& lowering, const Node& node) {
   const QuantizedBinary& op = *node.op.as<QuantizedBinary>();
   if (!is_byte(op.b.dtype) || !is_byte(op.output.dtype)) return false;
-  std::array<Alignment, 2> alignments;
-  for (size_t i = 0; i < 2; ++i) {
-    const auto alignment = align(lowering.graph.shape(node.inputs[i]), lowering.graph.shape(node.outputs[0]));
-    if (!alignment || alignment->kind == Alignment::Kind::kOnePerPixel) return false;
-    alignments[i] = *alignment;
-  }
-  auto step = std::make_unique<BinaryStep>(lowering, node, alignments);
-  step->fuse(lowering, node);
+  auto step = std::make_unique<BinaryStep>(lowering, node);
+  step->fuse(lowering, node.outputs[0]);
   lowering.emit(std::move(step), node, "byte arithmetic");
   return true;
 }

@@ -192,7 +192,7 @@ bool lower_byte_pool(Lowering& lowering, const Node& node) {
   } else {
     step = std::make_unique<ByteAveragePool>(lowering, node, *shape);
   }
-  step->fuse(lowering, node);
+  step->fuse(lowering, node.outputs[0]);
   lowering.emit(std::move(step), node, "byte pool");
   return true;
 }

@@ -19,13 +19,20 @@ std::optional<ByteTable> byte_table(const Graph& graph, const Node& node) {
   return table;
 }
 
-void ByteStep::fuse(Lowering& lowering, const Node& node) {
-  ValueId y = node.outputs[0];
+std::optional<Quantization> uniform_quantization(const Graph& graph, const Node& node, DType dtype) {
+  const GraphOperands in(graph, node.inputs);
+  const Operands& operands = in;
+  const auto is_single = [&](size_t i) { return !operands.has(i) || (operands.known(i) && operands[i].size() == 1); };
+  if (!is_byte(dtype) || !is_single(1) || !is_single(2)) return std::nullopt;
+  return Quantization{dtype, static_cast<float>(read_real(operands[1], 0)),
+                      operands.has(2) ? static_cast<int32_t>(read_integer(operands[2], 0)) : 0};
+}
+
+void ByteStep::fuse(Lowering& lowering, ValueId y) {
   const Node* next = lowering.uses.only_reader(y);
   if (next != nullptr) table_ = byte_table(lowering.graph, *next);
   if (table_) {
-    lowering.absorb(*next);
-    profile.op = "+" + std::string(next->op.name());
+    lowering.absorb(*next, *this);
     y = next->outputs[0];
   }
   outputs = {lowering.use(lowering.write_unsigned(y), table_ ? kDense : kDenseExact)};

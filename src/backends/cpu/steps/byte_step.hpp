@@ -13,6 +13,9 @@ constexpr bool is_byte(DType dtype) { return dtype == DType::kInt8 || dtype == D
 constexpr int32_t byte_offset(DType dtype) { return dtype == DType::kInt8 ? 128 : 0; }
 Narrowing narrowing_for(const Quantization& output, Bounds bounds);
 
+// The one scale and zero point of a Quantize or a Dequantize whose integers are bytes.
+std::optional<Quantization> uniform_quantization(const Graph& graph, const Node& node, DType dtype);
+
 using ByteTable = std::array<uint8_t, 256>;
 // A node's table from byte to byte, if it is a Lookup that has one.
 std::optional<ByteTable> byte_table(const Graph& graph, const Node& node);
@@ -22,8 +25,8 @@ class ByteStep : public Step {
  public:
   explicit ByteStep(const Lowering& lowering) : bytes(lowering.bytes) {}
 
-  // Opens the output, whose rows become the units.
-  void fuse(Lowering& lowering, const Node& node);
+  // Opens the output, y or what the Lookup makes of it, whose rows become the units.
+  void fuse(Lowering& lowering, ValueId y);
 
  protected:
   // To be called on results once they are stored.

@@ -34,8 +34,7 @@ void FusedStep::fuse(Lowering& lowering, const Node& node, Fusing fusing, Access
     } else if (is_activated || !fuse_activation(lowering, *next, y)) {
       break;
     }
-    lowering.absorb(*next);
-    profile.op += "+" + std::string(next->op.name());
+    lowering.absorb(*next, *this);
     y = next->outputs[0];
   }
   outputs = {lowering.write(y, access)};

@@ -65,27 +65,12 @@ WeightFacts survey(const IntegerLayer& layer) {
   return facts;
 }
 
-// Nothing if a sum could pass 32 bits where the definition keeps it whole.
-std::optional<Scaling> choose_scaling(const IntegerLayer& layer, const WeightFacts& facts) {
-  const Rescale* rescale = layer.rescale;
-  if (rescale == nullptr) return Scaling::kNone;
-  bool is_rectified = rescale->bounds.low >= rescale->output.zero_point;
-  for (int64_t n = 0; n < layer.shape.outputs; ++n) {
-    const int64_t largest = std::abs(int64_t{layer.bias[n]}) + facts.largest_sum;
-    if (rescale->rounding == Rescale::Rounding::kFloatEven) {
-      if (largest > INT32_MAX) return std::nullopt;
-      continue;
-    }
-    const HpMultiplier given = split_multiplier(rescale->multiplier(n));
-    const HpMultiplier fixed = given.mantissa == 0 ? HpMultiplier{1 << 30, -31} : given;
-    is_rectified &= fixed.exponent < 0;
-    // The first rounding's result, plus the half that the second adds.
-    const int64_t product = (std::min<int64_t>(largest, INT32_MAX) * fixed.mantissa >> 31) + 1;
-    if (fixed.exponent < 0 && product + (int64_t{1} << (-fixed.exponent - 1)) > INT32_MAX) return std::nullopt;
-  }
-  return rescale->rounding == Rescale::Rounding::kFloatEven ? Scaling::kFloat
-         : is_rectified                                     ? Scaling::kRectified
-                                                            : Scaling::kSigned;
+std::optional<SumEnding> choose_ending(const Lowering& lowering, const Node& node, const IntegerLayer& layer,
+                                       const WeightFacts& facts) {
+  if (layer.rescale == nullptr) return ending_after(lowering, node.outputs[0]);
+  std::vector<int64_t> largest_sums;
+  for (const int64_t bias : layer.bias) largest_sums.push_back(std::abs(bias) + facts.largest_sum);
+  return ending_for(*layer.rescale, largest_sums);
 }
 
 // Weights that do not fit in a signed byte once centred, as in most uint8 models, still do with c in the middle of
@@ -114,11 +99,11 @@ IntegerConvStep::IntegerConvStep(Lowering& lowering, const IntegerLayer& layer, 
     : ByteStep(lowering), shape(layer.shape), kernels(chosen), residue(d), zero_point_(layer.constant_x_zero_point) {}
 
 void IntegerConvStep::prepare_outputs(Lowering& lowering, const IntegerLayer& layer, const WeightFacts& facts,
-                                      Scaling scaling) {
+                                      const SumEnding& ending) {
   const int64_t together = shape.is_depthwise() ? shape.outputs : shape.outputs / shape.groups;
   const int64_t padded = round_up(together, kernels.lanes);
   const int64_t slots = shape.outputs / together * padded;
-  std::vector<ChannelScale> channels(slots, {{1 << 30, -1}, 0});
+  std::vector<ChannelScale> channels(slots);
   bias_.resize(slots);
   sums_.resize(slots);
   for (int64_t n = 0; n < shape.outputs; ++n) {
@@ -126,17 +111,17 @@ void IntegerConvStep::prepare_outputs(Lowering& lowering, const IntegerLayer& la
     const int64_t sum = sums_[slot] = facts.sums[n];
     bias_[slot] = static_cast<int32_t>(layer.bias[n] + kernels.input_offset * (sum + residue * layer.depth()) -
                                        zero_point_ * sum);
-    if (layer.rescale == nullptr) continue;
-    const double multiplier = layer.rescale->multiplier(n);
-    channels[slot] = {scaling == Scaling::kFloat ? HpMultiplier{} : split_multiplier(multiplier),
-                      static_cast<float>(multiplier)};
+    if (!ending.scales.empty()) channels[slot] = ending.scales[n];
   }
-  scaling_ = scaling;
   scales_ = Tensor::uninitialized(DType::kInt32, {slots * kScaleVectors});
   for (int64_t slot = 0; slot < slots; slot += kernels.lanes) {
-    kernels.pack_scales(scaling, &channels[slot], &scales_.values<int32_t>()[slot * kScaleVectors]);
+    kernels.pack_scales(ending.scaling, &channels[slot], &scales_.values<int32_t>()[slot * kScaleVectors]);
   }
-  if (layer.rescale != nullptr) narrowing_ = narrowing_for(layer.rescale->output, layer.rescale->bounds);
+  ending_ = {.scales = scales_.values<int32_t>().data(),
+             .scaling = ending.scaling,
+             .narrowing = ending.narrowing,
+             .slope = ending.slope,
+             .divisor = ending.divisor};
   if (layer.x_zero_point == kAbsent) return;
   inputs.push_back(lowering.read_unsigned(layer.x_zero_point, kDenseExact));
   inputs.back().is_by_rows = false;
@@ -156,17 +141,16 @@ IntegerConvStep::Constants IntegerConvStep::constants(const Task& task) const {
 ProductOutput IntegerConvStep::output(const Task& task, const Constants& constants, Interval rows, Interval channels,
                                       int64_t slot) const {
   const View& out = task.outputs[0];
-  std::byte* data = scaling_ == Scaling::kNone
-                        ? reinterpret_cast<std::byte*>(out.row_of<int32_t>(rows.begin) + channels.begin)
+  const bool is_wide = ending_.scaling == Scaling::kNone || ending_.scaling == Scaling::kReal;
+  ProductOutput result = ending_;
+  result.data = is_wide ? reinterpret_cast<std::byte*>(out.row(rows.begin) + channels.begin)
                         : out.row_of<std::byte>(rows.begin) + channels.begin;
-  return {data,
-          out.stride,
-          rows.size() * out.width,
-          channels.size(),
-          constants.bias + slot,
-          reinterpret_cast<const int32_t*>(scales_.data()) + slot * kScaleVectors,
-          scaling_,
-          narrowing_};
+  result.stride = out.stride;
+  result.pixels = rows.size() * out.width;
+  result.channels = channels.size();
+  result.bias = constants.bias + slot;
+  result.scales += slot * kScaleVectors;
+  return result;
 }
 
 void IntegerConvStep::fill_with_zero_point(std::byte* to, int64_t bytes_to_fill, int32_t zero_point) const {
@@ -189,8 +173,8 @@ bool lower_integer_product(Lowering& lowering, const Node& node) {
   const std::optional<IntegerLayer> layer = describe_layer(lowering.graph, node);
   if (!layer) return false;
   const WeightFacts facts = survey(*layer);
-  const std::optional<Scaling> scaling = choose_scaling(*layer, facts);
-  if (!scaling) return false;
+  const std::optional<SumEnding> ending = choose_ending(lowering, node, *layer, facts);
+  if (!ending) return false;
 
   const Machine& machine = lowering.machine;
   const ConvShape& shape = layer->shape;
@@ -203,8 +187,9 @@ bool lower_integer_product(Lowering& lowering, const Node& node) {
   std::unique_ptr<IntegerConvStep> step = shape.is_depthwise()
                                               ? make_integer_depthwise(lowering, *layer, kernels)
                                               : make_integer_dense(lowering, *layer, kernels, residue.value_or(0));
-  step->prepare_outputs(lowering, *layer, facts, *scaling);
-  step->fuse(lowering, node);
+  step->prepare_outputs(lowering, *layer, facts, *ending);
+  for (const Node* follower : ending->followers) lowering.absorb(*follower, *step);
+  step->fuse(lowering, (ending->followers.empty() ? node : *ending->followers.back()).outputs[0]);
   step->choose_units();
   lowering.emit(std::move(step), node,
                 text("{} {}", residue ? "8-bit" : "16-bit", shape.is_depthwise() ? "depthwise" : "matrix"));

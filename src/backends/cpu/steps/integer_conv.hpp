@@ -14,6 +14,7 @@
 
 #include "backends/cpu/steps/byte_step.hpp"
 #include "backends/cpu/steps/conv.hpp"
+#include "backends/cpu/steps/sum_ending.hpp"
 
 namespace halfpixel::cpu {
 
@@ -45,7 +46,8 @@ class IntegerConvStep : public ByteStep {
   IntegerConvStep(Lowering& lowering, const IntegerLayer& layer, const ProductKernels& chosen, int32_t d);
 
   // Lays out the bias and the scales in slots: one for each output, with each group starting on a whole vector.
-  void prepare_outputs(Lowering& lowering, const IntegerLayer& layer, const WeightFacts& facts, Scaling scaling);
+  void prepare_outputs(Lowering& lowering, const IntegerLayer& layer, const WeightFacts& facts,
+                       const SumEnding& ending);
   virtual void choose_units() {}
 
   Interval rows_needed(size_t /*input*/, Interval rows) const final { return rows_under(shape.down, rows); }
@@ -80,8 +82,7 @@ class IntegerConvStep : public ByteStep {
   std::vector<int32_t> bias_;  // By slot, without the term in zx if that is computed.
   std::vector<int32_t> sums_;  // By slot, if it is.
   Tensor scales_;
-  Scaling scaling_ = Scaling::kNone;
-  Narrowing narrowing_;
+  ProductOutput ending_;  // All but where it lies.
   int32_t zero_point_;
 };
 

@@ -67,7 +67,8 @@ class StridedCopy final : public Step {
   };
 
   void copy_bytes(const std::byte* from, const int32_t* table, std::byte* to, int64_t line) const {
-    for (int64_t left = repeated_.extent; left > 0; --left, from += repeated_.from, to += repeated_.to) {
+    const Axis axis = repeated_;
+    for (int64_t left = axis.extent; left > 0; --left, from += axis.from, to += axis.to) {
       if (table == nullptr) {
         std::copy_n(from, line, to);
       } else {
@@ -132,6 +133,17 @@ StridedRead read_of(const Op& op, const Operands& in) {
 }
 
 }  // namespace
+
+Port read_expanded(Lowering& lowering, const Node& node, ValueId operand) {
+  const Shape& shape = lowering.graph.shape(node.outputs[0]);
+  const StridedRead read = coalesce({shape, broadcast_strides(lowering.graph.shape(operand), shape.size())});
+  auto step = std::make_unique<StridedCopy>(*lowering.machine.kernels, read, true);
+  const Port expanded = lowering.temporary({DType::kUint8, shape}, kDense);
+  step->inputs = {lowering.read_unsigned(operand, kDenseExact)};
+  step->outputs = {expanded};
+  lowering.emit(std::move(step), node, "rearrange");
+  return lowering.use(expanded, kDense);
+}
 
 bool lower_rearrange(Lowering& lowering, const Node& node) {
   const GraphOperands in(lowering.graph, node.inputs);

@@ -51,7 +51,7 @@ class AxisStep : public Step {
   AxisStep(Lowering& lowering, const Node& node, int64_t axis) {
     const Shape& shape = lowering.graph.shape(node.inputs[0]);
     x = around_axis(shape, normalize_axis(axis, shape.size()));
-    inputs = {lowering.read(node.inputs[0], kDense)};
+    inputs = {lowering.read_unsigned(node.inputs[0])};
     outputs = {lowering.write(node.outputs[0], kDense)};
     units = x.outer;
     cycles = 2 * static_cast<double>(shape.element_count());
@@ -76,28 +76,35 @@ class SoftmaxStep final : public AxisStep {
   const Kernels& kernels_;
 };
 
+template <class T>
 class ArgReduceStep final : public AxisStep {
  public:
   ArgReduceStep(Lowering& lowering, const Node& node)
       : AxisStep(lowering, node, node.op.as<ArgReduce>()->axis), op_(*node.op.as<ArgReduce>()) {}
 
   void run(const Task& task) const override {
-    const float sign = op_.kind == ArgReduce::Kind::kMax ? 1 : -1;
-    auto* out = reinterpret_cast<int64_t*>(task.outputs[0].data);
-    for (int64_t position = task.units.begin * x.inner; position < task.units.end * x.inner; ++position) {
-      const float* values = task.inputs[0].floats() + position / x.inner * x.length * x.inner + position % x.inner;
-      float best = sign * values[0];
-      int64_t best_index = 0;
-      for (int64_t i = 1; i < x.length; ++i) {
-        const float value = sign * values[i * x.inner];
-        best_index = (op_.last_of_ties ? value >= best : value > best) ? i : best_index;
-        best = value > best ? value : best;
+    for (int64_t outer = task.units.begin; outer < task.units.end; ++outer) {
+      for (int64_t inner = 0; inner < x.inner; ++inner) {
+        const T* values = task.inputs[0].row_of<T>(0) + outer * x.length * x.inner + inner;
+        task.outputs[0].row_of<int64_t>(0)[outer * x.inner + inner] = search(values);
       }
-      out[position] = best_index;
     }
   }
 
  private:
+  int64_t search(const T* values) const {
+    using Signed = decltype(-T{});
+    const Signed sign = op_.kind == ArgReduce::Kind::kMax ? 1 : -1;
+    Signed best = sign * values[0];
+    int64_t best_index = 0;
+    for (int64_t i = 1; i < x.length; ++i) {
+      const Signed value = sign * values[i * x.inner];
+      best_index = (op_.last_of_ties ? value >= best : value > best) ? i : best_index;
+      best = value > best ? value : best;
+    }
+    return best_index;
+  }
+
   ArgReduce op_;
 };
 
@@ -133,7 +140,11 @@ bool lower_reduce(Lowering& lowering, const Node& node) {
 }
 
 bool lower_arg_reduce(Lowering& lowering, const Node& node) {
-  lowering.emit(std::make_unique<ArgReduceStep>(lowering, node), node, "search");
+  if (lowering.graph.dtype(node.inputs[0]) == DType::kFloat32) {
+    lowering.emit(std::make_unique<ArgReduceStep<float>>(lowering, node), node, "search");
+  } else {
+    lowering.emit(std::make_unique<ArgReduceStep<uint8_t>>(lowering, node), node, "search");
+  }
   return true;
 }
 

@@ -40,7 +40,7 @@ bool lower_bytes(Lowering& lowering, const Node& node) {
   if (op.is<Lookup>()) return lower_lookup(lowering, node);
   if (op.is<QuantizedBinary>()) return lower_quantized_binary(lowering, node);
   if (op.is<QuantizedMean>()) return lower_quantized_mean(lowering, node);
-  if (op.is<ArgReduce>()) return lower_byte_arg_reduce(lowering, node);
+  if (op.is<ArgReduce>()) return lower_byte_arg_reduce(lowering, node) || lower_arg_reduce(lowering, node);
   if (op.is<Resize>()) return lower_byte_resize(lowering, node);
   if (op.is<Dequantize>()) return lower_dequantize(lowering, node);
   return false;

@@ -39,6 +39,8 @@ bool lower_quantized_mean(Lowering& lowering, const Node& node);
 bool lower_byte_arg_reduce(Lowering& lowering, const Node& node);
 bool lower_byte_resize(Lowering& lowering, const Node& node);
 
+// Adds a step that broadcasts an operand of bytes to the shape of its node's result.
+Port read_expanded(Lowering& lowering, const Node& node, ValueId operand);
 // Between the two forms of an int8 tensor. Exact.
 std::unique_ptr<Step> make_sign_flip(const ByteKernels& kernels, const Port& from, const Port& to, const Shape& shape);
 // Copies a tensor of this type between ports of any stride. Exact.
