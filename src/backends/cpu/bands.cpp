@@ -29,7 +29,9 @@ class BandPlanner {
     for (size_t last = 0; last < program_.steps.size(); ++last) {
       const double spill = spill_cycles(output(last));
       best[last + 1] = {best[last].cycles + spill, {.first = last}};
-      for (size_t first = last; first-- > 0 && last - first < kMaxGroupSteps && can_join(first, last);) {
+      for (size_t count = 2; count <= std::min(kMaxGroupSteps, last + 1); ++count) {
+        const size_t first = last + 1 - count;
+        if (!can_join(first, last)) break;
         if (spill_cycles(output(first)) == 0) continue;
         Group group = make_group(first, last);
         const std::optional<double> overhead = choose_band(group);

@@ -15,12 +15,21 @@ constexpr double kMinShareCycles = 4000;
 // Where each ring of a group now starts.
 using FirstRows = std::array<int64_t, kMaxGroupSteps>;
 
+void link_weights(Program& program) {
+  Upcoming next;
+  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
+    (*step)->next_weights = next;
+    if ((*step)->first_weights.bytes > 0) next = (*step)->first_weights;
+  }
+}
+
 class CpuExecutable final : public Executable {
  public:
   CpuExecutable(Program program, const Machine& machine) : program_(std::move(program)) {
     choose_strides(program_, machine.kernels->lanes);
     groups_ = plan_bands(program_, machine.cache_bytes);
     layout_ = place_buffers(program_, groups_);
+    link_weights(program_);
     for (const Group& group : groups_) {
       double cycles = 0;
       for (size_t i = group.first; i <= group.last(); ++i) {
@@ -28,7 +37,7 @@ class CpuExecutable final : public Executable {
         if (group.count > 1) program_.steps[i]->profile.kernel += i < group.last() ? ", into a ring" : ", in bands";
       }
       const Step& last = *program_.steps[group.last()];
-      const auto blocks = static_cast<double>(last.units / last.block_rows);
+      const auto blocks = static_cast<double>(ceil_div(last.units, last.block_rows));
       most_shares_.push_back(
           static_cast<int>(std::clamp<double>(std::min(cycles / kMinShareCycles, blocks), 1, kMaxThreads)));
     }

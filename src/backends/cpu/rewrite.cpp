@@ -1,6 +1,7 @@
 #include "backends/cpu/rewrite.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <set>
 
@@ -12,6 +13,7 @@
 #include "ops/integer_products.hpp"
 #include "ops/lookup.hpp"
 #include "ops/pool.hpp"
+#include "ops/quantized_binary.hpp"
 #include "ops/unary.hpp"
 
 namespace halfpixel::cpu {
@@ -51,16 +53,54 @@ Window with_height(const Window& window) {
           with_height(window.pads_begin, 0), with_height(window.pads_end, 0),  window.rounding};
 }
 
-bool is_square(const Graph& graph, const Node& node) {
+// Four times a constant exponent, if that is a small whole number, and otherwise 0.
+int quarters_of_power(const Graph& graph, const Node& node) {
   const auto* arithmetic = node.op.as<Binary>();
-  if (arithmetic == nullptr || arithmetic->kind != Binary::Kind::kPow) return false;
+  if (arithmetic == nullptr || arithmetic->kind != Binary::Kind::kPow ||
+      graph.dtype(node.outputs[0]) != DType::kFloat32)
+    return 0;
   const Tensor* exponent = graph.constant(node.inputs[1]);
-  return exponent != nullptr && exponent->size() == 1 && read_real(*exponent, 0) == 2 &&
-         graph.shape(node.inputs[0]) == graph.shape(node.outputs[0]);
+  if (exponent == nullptr || exponent->size() != 1 || graph.shape(node.inputs[0]) != graph.shape(node.outputs[0]))
+    return 0;
+  const double quarters = 4 * read_real(*exponent, 0);
+  return std::abs(quarters) <= 32 && quarters == std::round(quarters) ? static_cast<int>(quarters) : 0;
+}
+
+ValueId power(Builder& builder, ValueId x, int quarters) {
+  if (quarters < 0) return builder.add(Unary{Unary::Kind::kReciprocal}, {power(builder, x, -quarters)});
+  const auto times = [&](ValueId a, ValueId b) { return a == kAbsent ? b : binary(builder, Binary::Kind::kMul, a, b); };
+  const ValueId root = builder.add(Unary{Unary::Kind::kSqrt}, {x});
+  ValueId result = kAbsent;
+  if (quarters % 2 == 1) result = builder.add(Unary{Unary::Kind::kSqrt}, {root});
+  if (quarters / 2 % 2 == 1) result = times(result, root);
+  for (int whole = quarters / 4; whole > 0; whole /= 2, x = times(x, x)) {
+    if (whole % 2 == 1) result = times(result, x);
+  }
+  return result;
+}
+
+// The operand of bytes that a QuantizedBinary combines with a single constant, if it does.
+std::optional<size_t> only_variable(const Graph& graph, const Node& node) {
+  for (size_t i = 0; i < 2 && node.op.is<QuantizedBinary>(); ++i) {
+    const Tensor* other = graph.constant(node.inputs[1 - i]);
+    const bool is_byte = size_of(graph.dtype(node.inputs[i])) == 1;
+    if (is_byte && other != nullptr && other->size() == 1 &&
+        graph.shape(node.inputs[i]) == graph.shape(node.outputs[0]))
+      return i;
+  }
+  return std::nullopt;
+}
+
+// The builder folds the node on every value of the variable into a table.
+ValueId tabulate(Builder& builder, const Op& op, std::vector<ValueId> in, size_t variable) {
+  Tensor values(builder.dtype(in[variable]), {256});
+  for (int64_t i = 0; i < 256; ++i) write_integer(values, i, bounds_of(values.dtype()).low + i);
+  const ValueId x = std::exchange(in[variable], builder.constant(values));
+  return builder.add(Lookup{std::string(op.name())}, {x, reshape(builder, builder.add(op, in), {256})});
 }
 
 bool needs_rewriting(const Graph& graph, const Node& node) {
-  if (is_square(graph, node)) return true;
+  if (quarters_of_power(graph, node) != 0 || only_variable(graph, node)) return true;
   if (!node.op.is<Pool, Conv, ConvTranspose, IntegerConv, IntegerConvTranspose>()) return false;
   const Shape& x = graph.shape(node.inputs[0]);
   if (x.size() > 4 || x.element_count() == 0 || graph.shape(node.outputs[0]).element_count() == 0) return false;
@@ -94,7 +134,9 @@ class KernelRewriter {
   void rewrite(const Node& node) {
     std::vector<ValueId> in = rewriter_[node.inputs];
     ValueId result = node.outputs[0];
-    if (node.op.is<Binary>()) return rewriter_.bind(result, binary(builder(), Binary::Kind::kMul, in[0], in[0]));
+    if (node.op.is<Binary>()) return rewriter_.bind(result, power(builder(), in[0], quarters_of_power(graph_, node)));
+    if (const auto variable = only_variable(graph_, node))
+      return rewriter_.bind(result, tabulate(builder(), node.op, in, *variable));
     // A line is an image one row high.
     const bool is_line = builder().rank(in[0]) == 3;
     for (size_t i = 0; is_line && i < std::min<size_t>(in.size(), 2); ++i) {

@@ -6,7 +6,8 @@
 namespace halfpixel::cpu {
 
 // Spells nodes that have no kernel of their own in terms of those that have: a transposed convolution, a window with
-// one spatial axis, a depthwise convolution with a multiplier, and a square.
+// one spatial axis, a depthwise convolution with a multiplier, a power that products and square roots can make, and
+// arithmetic between bytes and one constant.
 Graph rewrite_for_kernels(Graph graph, WeightCache& weights);
 
 }  // namespace halfpixel::cpu

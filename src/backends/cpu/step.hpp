@@ -125,6 +125,9 @@ class Step {
   int64_t image_rows = 1;
   int64_t scratch_bytes = 0;
   int64_t weight_bytes = 0;
+  // The weights that it reads first, and those that the next step with any does.
+  Upcoming first_weights;
+  Upcoming next_weights;
   double cycles = 0;  // A rough cost, which decides on threads and bands.
   StepProfile profile;
 };

@@ -47,7 +47,7 @@ TEST(CpuBinary, EveryBroadcast) {
     const Binary::Kind kind = g.pick({kAdd, kSub, kMul, kDiv, kMin, kMax, kPRelu, kPow});
     const ValueId a = g.random_operand(operand());
     const Shape b = operand();
-    if (kind == kPow) return std::vector{binary_scalar(g, kind, a, g.pick({2, 3}))};
+    if (kind == kPow) return std::vector{binary_scalar(g, kind, a, static_cast<double>(g.between(-12, 20)) / 4)};
     return std::vector{g.epilogue(binary(g, kind, a,
                                          kind == kDiv  ? g.random_input(b, 0.5F, 2)
                                          : g.one_in(3) ? g.random_constant(b)

@@ -4,6 +4,13 @@ HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {
 
+// A bit for each of the columns from output x's first on, set if it is in the image.
+HWY_INLINE uint32_t columns_inside(const WindowAxis& across, int64_t x, int columns) {
+  const int64_t begin = std::clamp<int64_t>(-across.source(x, 0), 0, columns);
+  const int64_t end = std::clamp<int64_t>(across.input - across.source(x, 0), 0, columns);
+  return ((1U << end) - 1) & ~((1U << begin) - 1);
+}
+
 // Outputs x up to x + count, for a dense kernel kWidth wide. Each input vector is loaded once, and added to every
 // output that it touches. At an edge, columns outside the image are skipped.
 template <int kWidth, int kStride, int kPixels, bool kAtEdge>
@@ -12,12 +19,7 @@ HWY_NOINLINE void slide_tile(const DepthwiseArgs& args, const Output& out, int64
   const WindowRows& input = args.input;
   const int64_t stride = input.stride;
   const int64_t first = input.across.source(x, 0);
-  uint32_t is_inside = 0;
-  if constexpr (kAtEdge) {
-    const int64_t begin = std::clamp<int64_t>(-first, 0, kColumns);
-    const int64_t end = std::clamp<int64_t>(input.across.input - first, 0, kColumns);
-    is_inside = ((1U << end) - 1) & ~((1U << begin) - 1);
-  }
+  const uint32_t is_inside = kAtEdge ? columns_inside(input.across, x, kColumns) : 0;
   const float* vector_weights = args.weights;
   for (int64_t channel = 0; channel < out.channels; channel += kLanes, vector_weights += args.weights_step) {
     Tile<kPixels, 1> tile;
@@ -88,7 +90,60 @@ void any_row(const DepthwiseArgs& args, const Output& out) {
   }
 }
 
+// Two rows of outputs from x on. The middle two rows of input serve both.
+template <int kPixels, bool kAtEdge>
+HWY_INLINE void pair_tile(const DepthwiseArgs& args, const Vec (&factors)[9], const Output& upper, const Output& lower,
+                          int64_t x, int64_t channel) {
+  const WindowRows& input = args.input;
+  const int64_t stride = input.stride;
+  const int64_t first = (x - input.across.pad_begin) * stride + channel;
+  const uint32_t is_inside = kAtEdge ? columns_inside(input.across, x, kPixels + 2) : 0;
+  Tile<kPixels, 1> tiles[2];
+  tiles[0].fill(args.bias + channel);
+  tiles[1] = tiles[0];
+  const float* const rows[4] = {input.rows[0], input.rows[1], input.rows[2], input.rows[3]};
+  int64_t offset = first;
+  HALFPIXEL_UNROLL
+  for (int column = 0; column < kPixels + 2; ++column, advance(offset, stride)) {
+    if (kAtEdge && HWY_UNLIKELY((is_inside >> column & 1U) == 0)) continue;
+    HALFPIXEL_UNROLL
+    for (int row = 0; row < 4; ++row) {
+      const Vec value = in_register(load(rows[row] + offset));
+      HALFPIXEL_UNROLL
+      for (int tap = 0; tap < 9; ++tap) {
+        const int y = row - tap / 3;
+        const int p = column - tap % 3;
+        if (y >= 0 && y < 2 && p >= 0 && p < kPixels)
+          tiles[y].at[p][0] = hn::MulAdd(value, factors[tap], tiles[y].at[p][0]);
+      }
+    }
+  }
+  const int64_t count = kAtEdge ? upper.pixels - x : kPixels;
+  tiles[0].finish(upper, x, count, channel);
+  tiles[1].finish(lower, x, count, channel);
+}
+
 }  // namespace
+
+void depthwise_pair(const DepthwiseArgs& args, const Output& upper, const Output& lower) {
+  if constexpr (kHas32Registers) {
+    constexpr int kPixels = 8;
+    const WindowAxis& across = args.input.across;
+    const float* weights = args.weights;
+    for (int64_t channel = 0; channel < upper.channels; channel += kLanes, weights += args.weights_step) {
+      Vec factors[9];
+      HALFPIXEL_UNROLL
+      for (int tap = 0; tap < 9; ++tap) factors[tap] = load(weights + tap * kLanes);
+      for (int64_t x = 0; x < upper.pixels; x += kPixels) {
+        if (x < across.pad_begin || x + kPixels + 2 > across.pad_begin + across.input) {
+          pair_tile<kPixels, true>(args, factors, upper, lower, x, channel);
+        } else {
+          pair_tile<kPixels, false>(args, factors, upper, lower, x, channel);
+        }
+      }
+    }
+  }
+}
 
 void depthwise(const DepthwiseArgs& args, const Output& out) {
   const WindowAxis& across = args.input.across;

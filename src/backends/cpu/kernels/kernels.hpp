@@ -53,18 +53,32 @@ struct Output {
   }
 };
 
-// out[p][n] = bias[n] + the sum over k of input(p)[offsets[k]] * weights[k][n], for one panel of at most
-// Kernels::panel_vectors vectors. Pixels lie in rows: input(p) = input + p / width * row_step + p % width * pixel_step.
-// Exact in its input.
+// Memory that will soon be read, and is probably in no cache of this core's.
+struct Upcoming {
+  const std::byte* data = nullptr;
+  int64_t bytes = 0;
+};
+inline constexpr int64_t kLineBytes = 64;
+
+// Few outputs would leave long vectors part empty, and the kernel waiting on a load for each product. So kernels with
+// this many lanes can give each output a group of 2 or 4 of them, which take that many consecutive inputs at each step.
+inline constexpr int64_t kLanesForGroups = 16;
+inline constexpr int kMaxGroupedVectors = 3;
+
+// out[p][n] = bias[n] + the sum over steps s, and j < group, of input(p)[offsets[s] + j] * weights[s][n * group + j],
+// for one panel of at most Kernels::panel_vectors vectors. Exact in its input, whose pixels lie in rows: input(p) =
+// input + p / width * row_step + p % width * pixel_step.
 struct MatrixArgs {
   const float* input = nullptr;
   int64_t pixel_step = 0;
   int64_t row_step = 0;
   int64_t width = INT64_MAX;
-  int64_t depth = 0;
-  const int32_t* offsets = nullptr;  // Null for 0, 1, 2, ...
-  const float* weights = nullptr;    // [depth][channels, rounded up to whole vectors]
+  int64_t group = 1;
+  int64_t steps = 0;
+  const int32_t* offsets = nullptr;  // Null for s * group.
+  const float* weights = nullptr;    // Those of a step are rounded up to whole vectors.
   const float* bias = nullptr;       // Null for zeros.
+  Upcoming upcoming = {};            // Fetched along the way, as far as there is time.
 };
 
 // The rows of an image that lie under a window, for one row of output.
@@ -152,6 +166,8 @@ struct Kernels {
 
   void (*matrix)(const MatrixArgs& args, const Output& out);
   void (*depthwise)(const DepthwiseArgs& args, const Output& out);
+  // Two rows of output from four of input, for a dense 3x3 kernel of stride 1. Null where registers are too few.
+  void (*depthwise_pair)(const DepthwiseArgs& args, const Output& upper, const Output& lower);
   void (*winograd_forward)(const WinogradPatches& patches, const WinogradTerms& terms);
   // `rows` are the outputs for the first `count` rows of the tiles.
   void (*winograd_back)(const WinogradTerms& terms, const float* bias, const Output* rows, int64_t count);

@@ -1,5 +1,7 @@
 // The one matrix kernel, behind dense and pointwise convolution, MatMul and Winograd's products. Weights are packed;
 // inputs are broadcast from where they lie.
+#include <cstring>
+
 #include "backends/cpu/kernels/cursor.hpp"
 #include "backends/cpu/kernels/tile.hpp"
 
@@ -7,66 +9,125 @@ HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {
 
-template <int kPixels, int kVectors>
-HWY_INLINE void accumulate(Tile<kPixels, kVectors>& tile, const float* const (&inputs)[kPixels], int64_t offset,
-                           const float* weights) {
-  Vec factors[kVectors];
-  HALFPIXEL_UNROLL
-  for (int v = 0; v < kVectors; ++v) factors[v] = load(weights + v * kLanes);
-  HALFPIXEL_UNROLL
-  for (int p = 0; p < kPixels; ++p) {
-    const Vec value = splat(inputs[p][offset]);
+// kGroup consecutive floats, repeated across a vector.
+template <int kGroup>
+HWY_INLINE Vec repeated(const float* from) {
+  if constexpr (kGroup == 1) {
+    return splat(*from);
+  } else if constexpr (kGroup == 2) {
+    double pair = 0;
+    std::memcpy(&pair, from, sizeof pair);
+    return hn::BitCast(Floats(), hn::Set(hn::Repartition<double, Floats>(), pair));
+  } else {
+    return hn::LoadDup128(Floats(), from);
+  }
+}
+
+// Adds neighbouring lanes until each output has one.
+template <int kGroup, int kPixels, int kVectors>
+HWY_INLINE auto fold(const Tile<kPixels, kVectors>& tile) {
+  if constexpr (kGroup == 1) {
+    return tile;
+  } else {
+    Tile<kPixels, (kVectors + 1) / 2> halved;
     HALFPIXEL_UNROLL
-    for (int v = 0; v < kVectors; ++v) tile.at[p][v] = hn::MulAdd(value, factors[v], tile.at[p][v]);
+    for (int p = 0; p < kPixels; ++p) {
+      HALFPIXEL_UNROLL
+      for (int v = 0; v < kVectors; v += 2) {
+        const Vec low = tile.at[p][v];
+        const Vec high = tile.at[p][v + 1 < kVectors ? v + 1 : v];
+        halved.at[p][v / 2] = hn::Add(hn::ConcatEven(Floats(), high, low), hn::ConcatOdd(Floats(), high, low));
+      }
+    }
+    return fold<kGroup / 2>(halved);
+  }
+}
+
+template <int kGroup, bool kFetches, int kPixels, int kVectors, class OffsetOf>
+HWY_INLINE void accumulate(Tile<kPixels, kVectors>& tile, const float* const (&inputs)[kPixels], const MatrixArgs& args,
+                           const std::byte* ahead, const OffsetOf& offset_of) {
+  const float* weights = args.weights;
+  const int64_t steps = args.steps;
+  for (int64_t step = 0; step < steps; ++step, weights += kVectors * kLanes) {
+    if constexpr (kFetches) {
+      __builtin_prefetch(ahead, 0, 2);
+      ahead += kLineBytes;
+    }
+    const int64_t offset = offset_of(step);
+    Vec factors[kVectors];
+    HALFPIXEL_UNROLL
+    for (int v = 0; v < kVectors; ++v) factors[v] = load(weights + v * kLanes);
+    HALFPIXEL_UNROLL
+    for (int p = 0; p < kPixels; ++p) {
+      const Vec value = repeated<kGroup>(inputs[p] + offset);
+      HALFPIXEL_UNROLL
+      for (int v = 0; v < kVectors; ++v) tile.at[p][v] = hn::MulAdd(value, factors[v], tile.at[p][v]);
+    }
   }
 }
 
 // Pixels `first` up to `last`. A last tile that is not full computes its first pixel again in the spare places.
-template <int kPixels, int kVectors>
+template <int kGroup, int kPixels, int kVectors>
 HWY_NOINLINE void multiply_tiles(const MatrixArgs& args, const Output& out, int64_t first, int64_t last) {
+  constexpr bool kCanFetch = kGroup == 1 && kPixels > 4 && kVectors > 1;
   Cursor cursor(args, first);
+  const int32_t* offsets = args.offsets;
+  const auto listed = [=](int64_t step) HWY_ATTR { return offsets[step]; };
+  const auto consecutive = [](int64_t step) HWY_ATTR { return step * kGroup; };
+  // The last tiles do the fetching, so that what they fetch is still there when it is wanted.
+  int64_t fetched =
+      kCanFetch ? std::min<int64_t>(args.upcoming.bytes - (last - first) / kPixels * args.steps * kLineBytes, 0) : 0;
   for (int64_t pixel = first; pixel < last; pixel += kPixels) {
-    const int64_t count = last - pixel;
     const float* inputs[kPixels];
-    cursor.take(inputs, count);
+    cursor.take(inputs, last - pixel);
     Tile<kPixels, kVectors> tile;
-    tile.fill(args.bias);
-    const float* weights = args.weights;
-    if (args.offsets != nullptr) {
-      const int32_t* end = args.offsets + args.depth;
-      for (const int32_t* offset = args.offsets; offset != end; ++offset, weights += kVectors * kLanes) {
-        accumulate(tile, inputs, *offset, weights);
-      }
+    tile.fill(kGroup == 1 ? args.bias : nullptr);
+    const int64_t from = std::max<int64_t>(fetched, 0);
+    fetched += args.steps * kLineBytes;
+    if (kCanFetch && fetched > 0 && from < args.upcoming.bytes) {
+      const std::byte* ahead = args.upcoming.data + from;
+      offsets != nullptr ? accumulate<kGroup, kCanFetch>(tile, inputs, args, ahead, listed)
+                         : accumulate<kGroup, kCanFetch>(tile, inputs, args, ahead, consecutive);
     } else {
-      const int64_t depth = args.depth;
-      for (int64_t k = 0; k < depth; ++k, weights += kVectors * kLanes) accumulate(tile, inputs, k, weights);
+      offsets != nullptr ? accumulate<kGroup, false>(tile, inputs, args, nullptr, listed)
+                         : accumulate<kGroup, false>(tile, inputs, args, nullptr, consecutive);
     }
-    tile.finish(out, pixel, count, 0);
+    auto sums = fold<kGroup>(tile);
+    if (kGroup > 1 && args.bias != nullptr) {
+      sums.transform([&](Vec sum, int v) HWY_ATTR { return hn::Add(sum, load(args.bias + v * kLanes)); });
+    }
+    sums.finish(out, pixel, last - pixel, 0);
   }
 }
 
-// As many pixels as leave registers for the weights and one input; more than 8 would run out of pointers.
-template <int kVectors>
-constexpr int kTilePixels = kVectors == kPanelVectors ? 6 : 8;
-
-template <int kVectors>
+template <int kGroup, int kVectors>
 void multiply_panel(const MatrixArgs& args, const Output& out) {
-  constexpr int kPixels = kTilePixels<kVectors>;
+  // As many pixels as leave registers for the weights and one input; more than 8 would run out of pointers.
+  constexpr int kPixels = kVectors == kPanelVectors ? 6 : 8;
   if constexpr (kVectors > 1) {
-    if (out.channels <= (kVectors - 1) * kLanes) return multiply_panel<kVectors - 1>(args, out);
+    if (out.channels * kGroup <= (kVectors - 1) * kLanes) return multiply_panel<kGroup, kVectors - 1>(args, out);
   }
   const int64_t rest = out.pixels % kPixels;
   const int64_t whole = rest > 4 ? out.pixels : out.pixels - rest;
-  if (whole > 0) multiply_tiles<kPixels, kVectors>(args, out, 0, whole);
+  if (whole > 0) multiply_tiles<kGroup, kPixels, kVectors>(args, out, 0, whole);
   if (whole == out.pixels) return;
-  if (rest > 2) return multiply_tiles<4, kVectors>(args, out, whole, out.pixels);
-  if (rest > 1) return multiply_tiles<2, kVectors>(args, out, whole, out.pixels);
-  multiply_tiles<1, kVectors>(args, out, whole, out.pixels);
+  if constexpr (kGroup == 1) {
+    if (rest == 1) return multiply_tiles<1, 1, kVectors>(args, out, whole, out.pixels);
+    if (rest == 2) return multiply_tiles<1, 2, kVectors>(args, out, whole, out.pixels);
+  }
+  multiply_tiles<kGroup, 4, kVectors>(args, out, whole, out.pixels);
 }
 
 }  // namespace
 
-void matrix(const MatrixArgs& args, const Output& out) { multiply_panel<kPanelVectors>(args, out); }
+void matrix(const MatrixArgs& args, const Output& out) {
+#if HWY_TARGET == HWY_AVX3
+  static_assert(kLanes == kLanesForGroups);
+  if (args.group == 2) return multiply_panel<2, kMaxGroupedVectors>(args, out);
+  if (args.group == 4) return multiply_panel<4, kMaxGroupedVectors>(args, out);
+#endif
+  multiply_panel<1, kPanelVectors>(args, out);
+}
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

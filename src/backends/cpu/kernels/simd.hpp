@@ -78,11 +78,12 @@ struct FirstLanes {
   hn::Mask<Floats> mask;
 };
 
-// Hides a pointer's value from the compiler, which would otherwise keep every multiple of a stride on the stack.
-template <class T>
-HWY_INLINE void advance(T*& pointer, int64_t step) {
-  pointer += step;
-  asm("" : "+r"(pointer));
+// Hides a pointer's or an offset's value from the compiler, which would otherwise keep every multiple of a stride on
+// the stack.
+template <class Position>
+HWY_INLINE void advance(Position& position, int64_t step) {
+  position += step;
+  asm("" : "+r"(position));
 }
 
 // Keeps the compiler from loading a vector again for each of its uses, or keeping a copy of it under another type.
@@ -97,6 +98,7 @@ HWY_INLINE V in_register(V value) {
 // One function for each entry of Kernels.
 void matrix(const MatrixArgs& args, const Output& out);
 void depthwise(const DepthwiseArgs& args, const Output& out);
+void depthwise_pair(const DepthwiseArgs& args, const Output& upper, const Output& lower);
 void winograd_forward(const WinogradPatches& patches, const WinogradTerms& terms);
 void winograd_back(const WinogradTerms& terms, const float* bias, const Output* rows, int64_t count);
 void max_pool(const WindowRows& input, const Output& out);

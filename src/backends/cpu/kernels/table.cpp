@@ -10,6 +10,7 @@ extern const Kernels HALFPIXEL_KERNELS_TABLE = {
     .panel_vectors = here::kPanelVectors,
     .matrix = here::matrix,
     .depthwise = here::depthwise,
+    .depthwise_pair = here::kHas32Registers ? here::depthwise_pair : nullptr,
     .winograd_forward = here::winograd_forward,
     .winograd_back = here::winograd_back,
     .max_pool = here::max_pool,

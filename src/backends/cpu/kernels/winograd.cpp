@@ -81,11 +81,11 @@ void winograd_back(const WinogradTerms& terms, const float* bias, const Output* 
       const float* from = terms.data + pixel / kWinogradTile * terms.tile_step + channel;
       Vec across[6][4];
       HALFPIXEL_UNROLL
-      for (int i = 0; i < 6; ++i) {
+      for (auto& row : across) {
         Vec products[6];
         HALFPIXEL_UNROLL
         for (int j = 0; j < 6; ++j, advance(from, term_step)) products[j] = load(from);
-        from_terms(products, across[i]);
+        from_terms(products, row);
       }
       Vec results[4][4];
       HALFPIXEL_UNROLL

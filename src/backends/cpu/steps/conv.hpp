@@ -21,6 +21,11 @@ struct ConvShape {
   int64_t taps() const { return down.kernel * across.kernel; }
   int64_t output_pixels() const { return images * down.output * across.output; }
   bool is_depthwise() const { return groups > 1 && groups == channels && groups == outputs; }
+  // With neither stride nor dilation.
+  bool is_plain_3x3() const {
+    return down.kernel == 3 && across.kernel == 3 && down.stride * down.dilation == 1 &&
+           across.stride * across.dilation == 1;
+  }
   // Output pixel i reads input pixel i alone.
   bool is_pointwise() const {
     return taps() == 1 && down.stride == 1 && across.stride == 1 && down.input == down.output &&

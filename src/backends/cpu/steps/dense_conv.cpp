@@ -5,25 +5,42 @@
 #include "backends/cpu/steps/panels.hpp"
 #include "core/text.hpp"
 #include "ops/axes.hpp"
+#include "ops/strided_read.hpp"
 
 namespace halfpixel::cpu {
 namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
 
+// A planar input's weights are taken in the order [row, channel, column], and any other's as they come.
+int64_t consecutive_inputs(const ConvShape& shape, bool is_planar) {
+  // Groups of lanes pay only over whole tiles of pixels.
+  if (shape.output_pixels() < 16) return 1;
+  const int64_t taps = shape.across.dilation == 1 && shape.groups == 1 ? shape.across.kernel : 1;
+  return is_planar ? taps : taps * shape.channels / shape.groups;
+}
+
+Tensor with_columns_last(const Tensor& weights) {
+  const Shape order = {0, 1, 3, 2};
+  Tensor result = Tensor::uninitialized(DType::kFloat32, permute(weights.shape(), order));
+  copy_strided({result.shape(), permute(dense_strides(weights.shape()), order)}, weights, result);
+  return result;
+}
+
 // A single tap needs no padding, so it reads the input in place. Any other kernel reads a copy of a few rows, which
 // has the zeros around it and a pixel stride known in advance; the copy is cheap beside the products.
 class DenseConv final : public FusedStep {
  public:
-  DenseConv(Lowering& lowering, const ConvShape& shape, const ConvOperands& operands)
+  DenseConv(Lowering& lowering, const ConvShape& shape, const ConvOperands& operands, ValueId planar)
       : shape_(shape),
-        panels_(lowering.machine, shape.outputs / shape.groups, shape.taps() * shape.channels / shape.groups),
+        panels_(lowering.machine, shape.outputs / shape.groups, shape.taps() * shape.channels / shape.groups,
+                consecutive_inputs(shape, planar != kAbsent)),
         copy_(lowering.machine.kernels->copy),
         bias_(operands.bias) {
     const auto is_unpadded = [](const WindowAxis& axis) {
       return axis.pad_begin == 0 && axis.source(axis.output - 1, 0) < axis.input;
     };
-    const ValueId planar = planar_source(lowering.graph, shape, operands.x);
+
     is_planar_ = planar != kAbsent;
     is_staged_ = shape.taps() > 1 || !is_unpadded(shape.down) || !is_unpadded(shape.across);
     // Staging reads past the end only where pixels have gaps between them.
@@ -33,6 +50,7 @@ class DenseConv final : public FusedStep {
     pack_weights(lowering.weights, operands);
     cycles = panels_.cycles(shape.output_pixels()) * static_cast<double>(shape.groups);
     block_rows_ = choose_block_rows(lowering.machine, shape, kFloatBytes, weight_bytes);
+    weights_stay_ = weight_bytes <= lowering.machine.cache_bytes / 2;
     if (is_staged_) list_offsets();
   }
 
@@ -41,7 +59,12 @@ class DenseConv final : public FusedStep {
     const Interval panels = units_are_rows ? Interval{0, shape_.groups * panels_.count()} : task.units;
     for (int64_t y = rows.begin; y < rows.end;) {
       const int64_t count = std::min({rows.end - y, block_rows_, rows_together(task, y), input_rows_together(task, y)});
-      multiply(task, {y, y + count}, panels);
+      // Panels fetch each other when they are first used, and every time if they cannot all stay in the cache.
+      const bool is_cold = y == rows.begin || !weights_stay_;
+      const Upcoming after = y + count == rows.end && next_weights.data != nullptr
+                                 ? next_weights
+                                 : Upcoming{first_weights.data, weights_stay_ ? 0 : first_weights.bytes};
+      multiply(task, {y, y + count}, panels, is_cold || y + count == rows.end ? after : Upcoming{});
       y += count;
     }
   }
@@ -61,12 +84,13 @@ class DenseConv final : public FusedStep {
   int64_t staged_row_floats() const { return shape_.padded_width() * shape_.channels; }
 
   void pack_weights(WeightCache& cache, const ConvOperands& operands) {
-    const std::string form = text("{} {} {}", panels_.form(), shape_.groups, operands.outputs_vary_fastest);
+    const std::string form =
+        text("{} {} {} {}", panels_.form(), shape_.groups, operands.outputs_vary_fastest, is_planar_);
     weights_ = cache.derive(operands.weights, form, [&] {
+      const Tensor source = is_planar_ ? with_columns_last(operands.weights) : operands.weights;
       Tensor packed = Tensor::uninitialized(DType::kFloat32, {shape_.groups, panels_.floats()});
       for (int64_t group = 0; group < shape_.groups; ++group) {
-        const float* first =
-            operands.weights.values<float>().data() + group * shape_.outputs / shape_.groups * panels_.depth();
+        const float* first = source.values<float>().data() + group * shape_.outputs / shape_.groups * panels_.depth();
         panels_.pack(operands.outputs_vary_fastest ? MatrixSource{first, 1, shape_.outputs}
                                                    : MatrixSource{first, panels_.depth(), 1},
                      packed.values<float>().data() + group * panels_.floats());
@@ -74,6 +98,7 @@ class DenseConv final : public FusedStep {
       return packed;
     });
     weight_bytes = static_cast<int64_t>(weights_.byte_size());
+    first_weights = {weights_.data(), panels_.offset(1) * kFloatBytes};
   }
 
   // A staged row is [width, channels], or [channels, width] if the input is planar.
@@ -81,10 +106,14 @@ class DenseConv final : public FusedStep {
     const Shape strides = {shape_.down.dilation * staged_row_floats(),
                            shape_.across.dilation * (is_planar_ ? 1 : shape_.channels),
                            is_planar_ ? shape_.padded_width() : 1};
-    offsets_.reserve(panels_.depth());
-    for_each_index(
-        {shape_.down.kernel, shape_.across.kernel, shape_.channels / shape_.groups},
-        [&](const Shape& tap, int64_t /*position*/) { offsets_.push_back(static_cast<int32_t>(dot(tap, strides))); });
+    const Shape extents = {shape_.down.kernel, shape_.across.kernel, shape_.channels / shape_.groups};
+    const Shape order = is_planar_ ? Shape{0, 2, 1} : Shape{0, 1, 2};
+    const Shape ordered_strides = permute(strides, order);
+    std::vector<int32_t> offsets;
+    for_each_index(permute(extents, order), [&](const Shape& tap, int64_t /*position*/) {
+      offsets.push_back(static_cast<int32_t>(dot(tap, ordered_strides)));
+    });
+    panels_.place_inputs(offsets);
     scratch_bytes = shape_.padded_rows(block_rows_) * staged_row_floats() * kFloatBytes;
   }
 
@@ -142,12 +171,11 @@ class DenseConv final : public FusedStep {
     return {.input = task.scratch_floats(),
             .pixel_step = shape_.across.stride * (is_planar_ ? 1 : shape_.channels),
             .row_step = shape_.down.stride * staged_row_floats(),
-            .width = shape_.across.output,
-            .offsets = offsets_.data()};
+            .width = shape_.across.output};
   }
 
   // `panels` counts through the groups.
-  void multiply(const Task& task, Interval rows, Interval panels) const {
+  void multiply(const Task& task, Interval rows, Interval panels, Upcoming upcoming) const {
     const MatrixArgs whole = locate_input(task, rows);
     const Output out = output(task, rows);
     const int64_t per_group = shape_.outputs / shape_.groups;
@@ -155,7 +183,7 @@ class DenseConv final : public FusedStep {
       const int64_t first = group * panels_.count();
       MatrixArgs args = whole;
       args.input += group * (shape_.channels / shape_.groups);
-      args.depth = panels_.depth();
+      args.upcoming = upcoming;
       args.weights = weights_.values<float>().data() + group * panels_.floats();
       args.bias = bias_.values<float>().data() + group * per_group;
       panels_.multiply(args, out.part(0, out.pixels, group * per_group, per_group),
@@ -172,9 +200,10 @@ class DenseConv final : public FusedStep {
   decltype(Kernels::copy) copy_;
   Tensor weights_;
   Tensor bias_;
-  std::vector<int32_t> offsets_;
+
   bool is_planar_;
   bool is_staged_;
+  bool weights_stay_;
   int64_t block_rows_ = 1;
   int64_t rows_ = 0;  // When the units are panels.
 };
@@ -182,7 +211,7 @@ class DenseConv final : public FusedStep {
 }  // namespace
 
 std::unique_ptr<FusedStep> make_dense_conv(Lowering& lowering, const ConvShape& shape, const ConvOperands& operands) {
-  return std::make_unique<DenseConv>(lowering, shape, operands);
+  return std::make_unique<DenseConv>(lowering, shape, operands, planar_source(lowering.graph, shape, operands.x));
 }
 
 }  // namespace halfpixel::cpu

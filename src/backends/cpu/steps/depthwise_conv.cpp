@@ -24,22 +24,33 @@ class DepthwiseConv final : public FusedStep {
     });
     inputs = {lowering.read(operands.x, kStrided)};
     weight_bytes = static_cast<int64_t>(weights_.byte_size());
-    scratch_bytes = shape.down.kernel * static_cast<int64_t>(sizeof(float*));
+    takes_pairs_ = kernels_.depthwise_pair != nullptr && shape.is_plain_3x3() && shape.across.output > 4;
+    scratch_bytes = (shape.down.kernel + 1) * static_cast<int64_t>(sizeof(float*));
     cycles = static_cast<double>(shape.output_pixels() * ceil_div(shape.channels, kernels_.lanes)) *
              (static_cast<double>(shape.taps()) / 2 + 3);
   }
 
   void run(const Task& task) const override {
-    produce(task, task.units, 1, [&](Interval row, const Output& out) {
-      const Interval taps = taps_within(shape_.down, row.begin % shape_.down.output, {0, shape_.down.input});
-      const auto pointers = reinterpret_cast<const float**>(task.scratch);
-      kernels_.depthwise(
-          {.input = window_rows(task.inputs[0], shape_.down, shape_.across, row.begin, taps, pointers),
-           .weights = weights_.values<float>().data() + taps.begin * shape_.across.kernel * kernels_.lanes,
-           .weights_step = shape_.taps() * kernels_.lanes,
-           .bias = bias_.values<float>().data()},
-          out);
-    });
+    const auto pointers = reinterpret_cast<const float**>(task.scratch);
+    for (int64_t y = task.units.begin, count = 0; y < task.units.end; y += count) {
+      const int64_t in_image = y % shape_.down.output;
+      Interval taps = taps_within(shape_.down, in_image, {0, shape_.down.input});
+      const bool has_next = y + 1 < task.units.end && in_image + 1 < shape_.down.output;
+      count =
+          takes_pairs_ && has_next && taps.size() == 3 && shape_.down.source(in_image, 3) < shape_.down.input ? 2 : 1;
+      taps.end += count - 1;
+      const DepthwiseArgs args{
+          .input = window_rows(task.inputs[0], shape_.down, shape_.across, y, taps, pointers),
+          .weights = weights_.values<float>().data() + taps.begin * shape_.across.kernel * kernels_.lanes,
+          .weights_step = shape_.taps() * kernels_.lanes,
+          .bias = bias_.values<float>().data()};
+      if (count == 2) {
+        kernels_.depthwise_pair(args, output(task, {y, y + 1}), output(task, {y + 1, y + 2}));
+      } else {
+        kernels_.depthwise(args, output(task, {y, y + 1}));
+      }
+      for (int64_t row = y; row < y + count; ++row) finish(task, {row, row + 1}, {0, shape_.channels});
+    }
   }
 
  private:
@@ -49,6 +60,7 @@ class DepthwiseConv final : public FusedStep {
   const Kernels& kernels_;
   Tensor weights_;
   Tensor bias_;
+  bool takes_pairs_;
 };
 
 }  // namespace

@@ -61,6 +61,7 @@ WeightFacts survey(const IntegerLayer& layer) {
     facts.sums.push_back(static_cast<int32_t>(sum));
   }
   facts.fit_in_bytes = least >= INT8_MIN && most <= INT8_MAX;
+  facts.fit_in_two_bytes = most <= 2 * INT8_MAX;
   facts.largest_sum = 255 * layer.depth() * std::max<int64_t>(-least, most);
   return facts;
 }
@@ -74,9 +75,10 @@ std::optional<SumEnding> choose_ending(const Lowering& lowering, const Node& nod
 }
 
 // Weights that do not fit in a signed byte once centred, as in most uint8 models, still do with c in the middle of
-// their type. The sum of each pixel's inputs that this calls for is cheap only where there is one tap.
+// their type. The sum of each pixel's inputs that this calls for is cheap only where there is one tap. A depthwise
+// layer multiplies twice instead.
 std::optional<int32_t> residue_for_bytes(const IntegerLayer& layer, const WeightFacts& facts) {
-  if (facts.fit_in_bytes) return 0;
+  if (facts.fit_in_bytes || (facts.fit_in_two_bytes && layer.shape.is_depthwise())) return 0;
   const std::vector<int32_t>& zero_points = layer.weight_zero_points;
   if (!layer.shape.is_pointwise() || layer.shape.groups > 1 ||
       std::ranges::count(zero_points, zero_points[0]) < std::ssize(zero_points)) {
@@ -184,9 +186,9 @@ bool lower_integer_product(Lowering& lowering, const Node& node) {
                                                        : Multiplier::kWide;
   const ProductKernels kernels =
       machine.kernels_for(shape.outputs / (shape.is_depthwise() ? 1 : shape.groups)).products(multiplier);
-  std::unique_ptr<IntegerConvStep> step = shape.is_depthwise()
-                                              ? make_integer_depthwise(lowering, *layer, kernels)
-                                              : make_integer_dense(lowering, *layer, kernels, residue.value_or(0));
+  std::unique_ptr<IntegerConvStep> step =
+      shape.is_depthwise() ? make_integer_depthwise(lowering, *layer, kernels, residue && !facts.fit_in_bytes ? 2 : 1)
+                           : make_integer_dense(lowering, *layer, kernels, residue.value_or(0));
   step->prepare_outputs(lowering, *layer, facts, *ending);
   for (const Node* follower : ending->followers) lowering.absorb(*follower, *step);
   step->fuse(lowering, (ending->followers.empty() ? node : *ending->followers.back()).outputs[0]);

@@ -38,7 +38,8 @@ struct IntegerLayer {
 struct WeightFacts {
   std::vector<int32_t> sums;  // Of each output's centred weights.
   bool fit_in_bytes = true;
-  int64_t largest_sum = 0;  // That any input could give, bias aside.
+  bool fit_in_two_bytes = true;  // Each is the sum of two signed bytes.
+  int64_t largest_sum = 0;       // That any input could give, bias aside.
 };
 
 class IntegerConvStep : public ByteStep {
@@ -88,7 +89,8 @@ class IntegerConvStep : public ByteStep {
 
 std::unique_ptr<IntegerConvStep> make_integer_dense(Lowering& lowering, const IntegerLayer& layer,
                                                     const ProductKernels& kernels, int32_t residue);
+// Each weight is the sum of `parts` elements, 1 or 2.
 std::unique_ptr<IntegerConvStep> make_integer_depthwise(Lowering& lowering, const IntegerLayer& layer,
-                                                        const ProductKernels& kernels);
+                                                        const ProductKernels& kernels, int64_t parts);
 
 }  // namespace halfpixel::cpu

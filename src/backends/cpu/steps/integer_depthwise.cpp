@@ -11,17 +11,17 @@ namespace {
 
 class IntegerDepthwise final : public IntegerConvStep {
  public:
-  IntegerDepthwise(Lowering& lowering, const IntegerLayer& layer, const ProductKernels& chosen)
+  IntegerDepthwise(Lowering& lowering, const IntegerLayer& layer, const ProductKernels& chosen, int64_t parts)
       : IntegerConvStep(lowering, layer, chosen, 0),
         lines_(ceil_div(shape.down.kernel, kernels.group)),
         pixel_bytes_(shape.channels * kernels.word_bytes()),
         line_bytes_(round_up(shape.padded_width() * pixel_bytes_, kAlignment) + kStagingSlack),
         blank_bytes_(round_up(shape.across.input * shape.channels, kAlignment)) {
     inputs = {lowering.read_unsigned(layer.x)};
-    for_each_index({lines_, shape.across.kernel}, [&](const Shape& at, int64_t /*position*/) {
-      offsets_.push_back(static_cast<int32_t>(dot(at, {line_bytes_, shape.across.dilation * pixel_bytes_})));
+    for_each_index({parts, lines_, shape.across.kernel}, [&](const Shape& at, int64_t /*position*/) {
+      offsets_.push_back(static_cast<int32_t>(dot(at, {0, line_bytes_, shape.across.dilation * pixel_bytes_})));
     });
-    weights_ = lowering.weights.derive(layer.weights, form(layer), [&] { return pack(layer); });
+    weights_ = lowering.weights.derive(layer.weights, form(layer), [&] { return pack(layer, parts); });
     weight_bytes = static_cast<int64_t>(weights_.byte_size());
     scratch_bytes = blank_bytes_ + lines_ * line_bytes_ + kMaxTilePixels * shape.across.stride * pixel_bytes_;
     cycles = static_cast<double>(shape.output_pixels() * ceil_div(shape.channels, kernels.lanes)) *
@@ -49,7 +49,7 @@ class IntegerDepthwise final : public IntegerConvStep {
   }
 
  private:
-  Tensor pack(const IntegerLayer& layer) const {
+  Tensor pack(const IntegerLayer& layer, int64_t parts) const {
     const int64_t word_step = kernels.lanes * kernels.word_bytes();
     Tensor packed(DType::kUint8, {ceil_div(shape.channels, kernels.lanes), std::ssize(offsets_), word_step});
     std::vector<int16_t> centred(layer.depth());
@@ -60,8 +60,12 @@ class IntegerDepthwise final : public IntegerConvStep {
       for (int64_t row = 0; row < shape.down.kernel; ++row) {
         std::byte* to =
             first + row / kernels.group * shape.across.kernel * word_step + row % kernels.group * kernels.element_bytes;
-        for (int64_t k = 0; k < shape.across.kernel; ++k)
-          put_weight(to + k * word_step, centred[row * shape.across.kernel + k]);
+        for (int64_t k = 0; k < shape.across.kernel; ++k) {
+          const int32_t weight = centred[row * shape.across.kernel + k];
+          const int32_t second_part = parts == 2 ? weight / 2 : 0;
+          put_weight(to + k * word_step, weight - second_part);
+          if (parts == 2) put_weight(to + (lines_ * shape.across.kernel + k) * word_step, second_part);
+        }
       }
     }
     return packed;
@@ -96,8 +100,8 @@ class IntegerDepthwise final : public IntegerConvStep {
 }  // namespace
 
 std::unique_ptr<IntegerConvStep> make_integer_depthwise(Lowering& lowering, const IntegerLayer& layer,
-                                                        const ProductKernels& kernels) {
-  return std::make_unique<IntegerDepthwise>(lowering, layer, kernels);
+                                                        const ProductKernels& kernels, int64_t parts) {
+  return std::make_unique<IntegerDepthwise>(lowering, layer, kernels, parts);
 }
 
 }  // namespace halfpixel::cpu

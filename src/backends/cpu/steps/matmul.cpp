@@ -13,7 +13,7 @@ class BatchedMatMul final : public Step {
  public:
   BatchedMatMul(Lowering& lowering, const Node& node)
       : panels_(lowering.machine, lowering.graph.shape(node.outputs[0]).back(),
-                lowering.graph.shape(node.inputs[0]).back()),
+                lowering.graph.shape(node.inputs[0]).back(), 1),
         transpose_b_(node.op.as<MatMul>()->transpose_b) {
     const Shape& shape = lowering.graph.shape(node.outputs[0]);
     const Shape batch = batch_axes(shape);
@@ -42,7 +42,7 @@ class BatchedMatMul final : public Step {
                    task.scratch_floats());
       const Interval own = panels_.outputs(panel);
       panels_.kernels().matrix(
-          {.input = a, .pixel_step = depth, .depth = depth, .weights = task.scratch_floats()},
+          {.input = a, .pixel_step = depth, .steps = depth, .weights = task.scratch_floats()},
           {task.outputs[0].floats() + matrix * rows_ * columns_ + own.begin, columns_, rows_, own.size()});
     }
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "backends/cpu/machine.hpp"
 #include "plan/weight_cache.hpp"
@@ -38,29 +39,41 @@ class PanelSplit {
   int64_t wider_panels_;  // The first few have one vector more.
 };
 
-// A matrix of float weights. A panel is [depth][its outputs, rounded up to whole vectors].
+// A matrix of float weights, in the form that MatrixArgs describes.
 class Panels : public PanelSplit {
  public:
-  Panels(const Machine& machine, int64_t outputs, int64_t depth)
-      : Panels(machine.kernels_for(outputs), outputs, depth, machine.cache_bytes) {}
+  // An output's `depth` inputs lie in runs of `run` consecutive floats. A run of 1 rules out groups of lanes.
+  Panels(const Machine& machine, int64_t outputs, int64_t depth, int64_t run);
 
   const Kernels& kernels() const { return *kernels_; }
   int64_t depth() const { return depth_; }
   // Where a panel starts, in floats; for count(), the size of them all.
-  int64_t offset(int64_t panel) const { return first_output(panel) * depth_; }
+  int64_t offset(int64_t panel) const { return first_output(panel) * group_ * steps_; }
   int64_t floats() const { return offset(count()); }
+  std::string form() const;
   double cycles(int64_t pixels) const;
 
+  // For inputs that are not all consecutive: where each of them lies in a pixel.
+  void place_inputs(const std::vector<int32_t>& offsets);
   void pack(MatrixSource source, int64_t panel, float* to) const;
   void pack(MatrixSource source, float* to) const;
-  // Runs the kernel on these panels. `args` and `out` are for the whole matrix.
+  // Runs the kernel on these panels. `args` need give only the input, the weights, the bias and what comes after the
+  // last of these panels; they and `out` are for the whole matrix. If anything comes after, each panel fetches the
+  // next.
   void multiply(MatrixArgs args, const Output& out, Interval panels) const;
 
  private:
-  Panels(const Kernels& kernels, int64_t outputs, int64_t depth, int64_t cache_bytes);
+  Panels(const Machine& machine, int64_t outputs, int64_t depth, int64_t run, int64_t group);
+
+  // A run's last step starts early, if it must, so as to end with the run. What it reads again has a weight of 0.
+  int64_t first_input(int64_t step) const;
 
   const Kernels* kernels_;
   int64_t depth_;
+  int64_t run_;
+  int64_t group_;
+  int64_t steps_;
+  std::vector<int32_t> offsets_;  // Of each step, unless they are consecutive.
 };
 
 }  // namespace halfpixel::cpu

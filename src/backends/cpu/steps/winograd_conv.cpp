@@ -52,18 +52,21 @@ int64_t tile_count(const ConvShape& shape) {
   return shape.images * ceil_div(shape.down.output, kWinogradTile) * ceil_div(shape.across.output, kWinogradTile);
 }
 
-// Weights that stay in the cache allow small batches, which stay there too. Others are fetched as few times as can be.
-int64_t batch_tiles(const Machine& machine, const Panels& panels) {
-  return kTerms * panels.floats() * kFloatBytes <= machine.cache_bytes / 2 ? 24 : 72;
+bool weights_stay(const Machine& machine, const Panels& panels) {
+  return kTerms * panels.floats() * kFloatBytes <= machine.cache_bytes / 2;
 }
 
+// Weights that stay in the cache allow small batches, which stay there too. Others are fetched as few times as can be.
+int64_t batch_tiles(const Machine& machine, const Panels& panels) { return weights_stay(machine, panels) ? 24 : 72; }
+
 double winograd_cycles(const Machine& machine, const ConvShape& shape) {
-  const Panels panels(machine, shape.outputs, shape.channels);
+  const Panels panels(machine, shape.outputs, shape.channels, shape.channels);
   const int64_t tiles = tile_count(shape);
   const int64_t batch = batch_tiles(machine, panels);
   const int64_t lanes = machine.kernels->lanes;
   const int64_t transforms = 150 * (ceil_div(shape.channels, lanes) + ceil_div(shape.outputs, lanes));
-  const int64_t fetches = batch > 24 ? ceil_div(tiles, batch) * panels.floats() * kFloatBytes / 5 : 0;
+  const int64_t fetches =
+      weights_stay(machine, panels) ? 0 : ceil_div(tiles, batch) * panels.floats() * kFloatBytes / 5;
   return static_cast<double>(kTerms) * (panels.cycles(tiles) + static_cast<double>(fetches)) +
          static_cast<double>(tiles * transforms);
 }
@@ -72,7 +75,7 @@ class WinogradConv final : public FusedStep {
  public:
   WinogradConv(Lowering& lowering, const ConvShape& shape, const ConvOperands& operands)
       : shape_(shape),
-        panels_(lowering.machine, shape.outputs, shape.channels),
+        panels_(lowering.machine, shape.outputs, shape.channels, shape.channels),
         input_kernels_(lowering.machine.kernels_for(shape.channels)),
         bias_(operands.bias),
         batch_(std::min(batch_tiles(lowering.machine, panels_), tile_count(shape))),
@@ -82,6 +85,7 @@ class WinogradConv final : public FusedStep {
     weights_ = lowering.weights.derive(operands.weights, "winograd " + panels_.form(),
                                        [&] { return transform_weights(operands.weights, panels_); });
     inputs = {lowering.read(operands.x, kStrided)};
+    weights_stay_ = weights_stay(lowering.machine, panels_);
     block_rows = kWinogradTile;
     image_rows = shape.down.output;
     scratch_bytes = kTerms * (term_step(input_step_) + term_step(output_step_)) * kFloatBytes;
@@ -91,9 +95,11 @@ class WinogradConv final : public FusedStep {
 
   void run(const Task& task) const override {
     const int64_t end = tile_row_of(task.units.end - 1) * tiles_across_ + tiles_across_;
-    for (int64_t first = tile_row_of(task.units.begin) * tiles_across_; first < end; first += batch_) {
-      run_batch(task, {first, std::min(first + batch_, end)});
-    }
+    const int64_t begin = tile_row_of(task.units.begin) * tiles_across_;
+    // Even batches, in multiples of the matrix kernel's tiles.
+    const int64_t batch = std::min(batch_, round_up(ceil_div(end - begin, ceil_div(end - begin, batch_)), 12));
+    for (int64_t first = begin; first < end; first += batch)
+      run_batch(task, {first, std::min(first + batch, end)}, first == begin);
     for (int64_t y = task.units.begin; y < task.units.end; ++y) finish(task, {y, y + 1}, {0, shape_.outputs});
   }
 
@@ -118,7 +124,7 @@ class WinogradConv final : public FusedStep {
     }
   }
 
-  void run_batch(const Task& task, Interval tiles) const {
+  void run_batch(const Task& task, Interval tiles, bool is_cold) const {
     const WinogradTerms terms{task.scratch_floats(), input_step_, term_step(input_step_)};
     const WinogradTerms products{terms.data + kTerms * terms.term_step, output_step_, term_step(output_step_)};
     const auto from = [](WinogradTerms all, int64_t place) {
@@ -128,11 +134,14 @@ class WinogradConv final : public FusedStep {
     for_each_tile_row(tiles, [&](int64_t image, int64_t top, Interval columns, int64_t place) {
       input_kernels_.winograd_forward(patches(task.inputs[0], image, top, columns), from(terms, place));
     });
+    const int64_t term_bytes = panels_.floats() * kFloatBytes;
     for (int64_t term = 0; term < kTerms; ++term) {
+      const Upcoming next_term{weights_.data() + (term + 1) % kTerms * term_bytes, panels_.offset(1) * kFloatBytes};
       panels_.multiply({.input = terms.data + term * terms.term_step,
                         .pixel_step = input_step_,
-                        .depth = shape_.channels,
-                        .weights = weights_.values<float>().data() + term * panels_.floats()},
+
+                        .weights = weights_.values<float>().data() + term * panels_.floats(),
+                        .upcoming = is_cold || !weights_stay_ ? next_term : Upcoming{}},
                        {products.data + term * products.term_step, output_step_, tiles.size(), shape_.outputs},
                        {0, panels_.count()});
     }
@@ -171,14 +180,14 @@ class WinogradConv final : public FusedStep {
   int64_t tiles_across_;
   int64_t input_step_;
   int64_t output_step_;
+  bool weights_stay_;
 };
 
 }  // namespace
 
 bool winograd_pays(const Machine& machine, const ConvShape& shape) {
-  const auto suits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
-  if (shape.groups != 1 || !suits(shape.down) || !suits(shape.across) || shape.channels < 8) return false;
-  const Panels direct(machine, shape.outputs, 9 * shape.channels);
+  if (shape.groups != 1 || !shape.is_plain_3x3() || shape.channels < 8) return false;
+  const Panels direct(machine, shape.outputs, 9 * shape.channels, 3 * shape.channels);
   return 1.15 * winograd_cycles(machine, shape) < direct.cycles(shape.output_pixels());
 }
 
