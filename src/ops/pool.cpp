@@ -25,7 +25,7 @@ int64_t Pool::counted_taps(const WindowAxis& axis, int64_t x) const {
   return taps_within(axis, x, divisor == Divisor::kInsidePadding ? padded : Interval{0, axis.input}).size();
 }
 
-// A window that holds nothing but padding gives the lowest float32, or an average of 0.
+// A maximum starts from the lowest finite number. A window that holds nothing but padding has an average of 0.
 void Pool::evaluate(const Operands& in, Tensor& out) const {
   const WindowAxes axes = slide_all(window, in.shape(0), kernel);
   const int64_t channels = in.shape(0).back();
@@ -33,12 +33,12 @@ void Pool::evaluate(const Operands& in, Tensor& out) const {
   const Shape extents = {in.shape(0)[0], axes[0].output, axes[1].output, axes[2].output, channels};
   for_each_index(extents, [&](const Shape& at, int64_t position) {
     double sum = 0;
-    double most = std::numeric_limits<float>::lowest();
-    bool is_first = true;
+    double most =
+        out.dtype() == DType::kFloat64 ? std::numeric_limits<double>::lowest() : std::numeric_limits<float>::lowest();
     for_each_tap(axes, at[1], at[2], at[3], [&](int64_t /*tap*/, int64_t cell) {
       const double value = read_real(in[0], (at[0] * cells + cell) * channels + at[4]);
       sum += value;
-      most = std::exchange(is_first, false) ? value : std::max(most, value);
+      most = std::max(most, value);
     });
     double count = 1;
     for (size_t i = 0; i < kMaxSpatialAxes; ++i) count *= static_cast<double>(counted_taps(axes[i], at[i + 1]));

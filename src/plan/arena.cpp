@@ -24,6 +24,13 @@ int64_t first_gap(std::vector<Interval>& taken, int64_t bytes) {
 
 }  // namespace
 
+void check_arena_bytes(int64_t bytes) {
+  if (bytes > kMaxArenaBytes) {
+    throw over_limit("the model needs more than {} GiB of working memory", kMaxArenaBytes >> 30)
+        .remedy("use a smaller input or batch");
+  }
+}
+
 // Largest first, each at the lowest free offset. Small blocks then reuse the start of the arena, which is in cache.
 ArenaPlan plan_arena(std::span<const Lifetime> blocks) {
   std::vector<size_t> order(blocks.size());
@@ -52,10 +59,7 @@ ArenaPlan plan_arena(std::span<const Lifetime> blocks) {
     }
     plan.offsets[i] = first_gap(taken, padded_size(i));
     plan.bytes = std::max(plan.bytes, plan.offsets[i] + padded_size(i));
-    if (plan.bytes > kMaxArenaBytes) {
-      throw over_limit("the model needs more than {} GiB of working memory", kMaxArenaBytes >> 30)
-          .remedy("use a smaller input or batch");
-    }
+    check_arena_bytes(plan.bytes);
   }
   return plan;
 }

@@ -18,7 +18,10 @@ struct ArenaPlan {
   int64_t bytes = 0;
 };
 
-// Places blocks so that no two which are in use at once overlap. Throws Error past kMaxArenaBytes.
+// Throws Error past kMaxArenaBytes.
+void check_arena_bytes(int64_t bytes);
+
+// Places blocks so that no two which are in use at once overlap, within the limit.
 ArenaPlan plan_arena(std::span<const Lifetime> blocks);
 
 }  // namespace halfpixel

@@ -152,7 +152,7 @@ void trace_rows(const Program& program, const Group& group, Interval rows, std::
       if (group.producers[i][input] < 0) continue;
       Interval& known = needed[group.producers[i][input]];
       const Interval more = step.rows_needed(input, needed[i]);
-      if (more.size() <= 0) continue;
+
       known = known.size() <= 0 ? more : Interval{std::min(known.begin, more.begin), std::max(known.end, more.end)};
     }
   }

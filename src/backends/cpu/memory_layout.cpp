@@ -51,6 +51,7 @@ MemoryLayout place_buffers(Program& program, std::span<const Group> groups) {
     if (program.buffers[i].ring_rows == 0) program.buffers[i].offset = arena.offsets[i];
   }
   layout.shared_bytes = arena.bytes;
+  check_arena_bytes(layout.shared_bytes + layout.thread_bytes);
   return layout;
 }
 

@@ -1,10 +1,10 @@
 #include "backends/cpu/rewrite.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <set>
 
+#include "backends/cpu/formulas.hpp"
 #include "backends/cpu/phases.hpp"
 #include "core/elements.hpp"
 #include "graph/compose.hpp"
@@ -13,7 +13,6 @@
 #include "ops/integer_products.hpp"
 #include "ops/lookup.hpp"
 #include "ops/pool.hpp"
-#include "ops/quantized_binary.hpp"
 #include "ops/unary.hpp"
 
 namespace halfpixel::cpu {
@@ -53,62 +52,30 @@ Window with_height(const Window& window) {
           with_height(window.pads_begin, 0), with_height(window.pads_end, 0),  window.rounding};
 }
 
-// Four times a constant exponent, if that is a small whole number, and otherwise 0.
-int quarters_of_power(const Graph& graph, const Node& node) {
-  const auto* arithmetic = node.op.as<Binary>();
-  if (arithmetic == nullptr || arithmetic->kind != Binary::Kind::kPow ||
-      graph.dtype(node.outputs[0]) != DType::kFloat32)
-    return 0;
-  const Tensor* exponent = graph.constant(node.inputs[1]);
-  if (exponent == nullptr || exponent->size() != 1 || graph.shape(node.inputs[0]) != graph.shape(node.outputs[0]))
-    return 0;
-  const double quarters = 4 * read_real(*exponent, 0);
-  return std::abs(quarters) <= 32 && quarters == std::round(quarters) ? static_cast<int>(quarters) : 0;
+WindowAxis transposed_axis(const Op& op, const Operands& in, size_t index) {
+  const auto* integer = op.as<IntegerConvTranspose>();
+  return integer != nullptr ? integer->axis(in, index) : op.as<ConvTranspose>()->axis(in, index);
 }
 
-ValueId power(Builder& builder, ValueId x, int quarters) {
-  if (quarters < 0) return builder.add(Unary{Unary::Kind::kReciprocal}, {power(builder, x, -quarters)});
-  const auto times = [&](ValueId a, ValueId b) { return a == kAbsent ? b : binary(builder, Binary::Kind::kMul, a, b); };
-  const ValueId root = builder.add(Unary{Unary::Kind::kSqrt}, {x});
-  ValueId result = kAbsent;
-  if (quarters % 2 == 1) result = builder.add(Unary{Unary::Kind::kSqrt}, {root});
-  if (quarters / 2 % 2 == 1) result = times(result, root);
-  for (int whole = quarters / 4; whole > 0; whole /= 2, x = times(x, x)) {
-    if (whole % 2 == 1) result = times(result, x);
+// With a stride or a dilation far beyond the kernel's size, the phases would be almost all zeros.
+bool has_dense_phases(const Op& op, const Operands& in) {
+  for (size_t index = 0; index + 2 < in.rank(0); ++index) {
+    const WindowAxis axis = transposed_axis(op, in, index);
+    if (std::max(axis.stride, axis.span()) > 16 * axis.kernel) return false;
   }
-  return result;
-}
-
-// The operand of bytes that a QuantizedBinary combines with a single constant, if it does.
-std::optional<size_t> only_variable(const Graph& graph, const Node& node) {
-  for (size_t i = 0; i < 2 && node.op.is<QuantizedBinary>(); ++i) {
-    const Tensor* other = graph.constant(node.inputs[1 - i]);
-    const bool is_byte = size_of(graph.dtype(node.inputs[i])) == 1;
-    if (is_byte && other != nullptr && other->size() == 1 &&
-        graph.shape(node.inputs[i]) == graph.shape(node.outputs[0]))
-      return i;
-  }
-  return std::nullopt;
-}
-
-// The builder folds the node on every value of the variable into a table.
-ValueId tabulate(Builder& builder, const Op& op, std::vector<ValueId> in, size_t variable) {
-  Tensor values(builder.dtype(in[variable]), {256});
-  for (int64_t i = 0; i < 256; ++i) write_integer(values, i, bounds_of(values.dtype()).low + i);
-  const ValueId x = std::exchange(in[variable], builder.constant(values));
-  return builder.add(Lookup{std::string(op.name())}, {x, reshape(builder, builder.add(op, in), {256})});
+  return true;
 }
 
 bool needs_rewriting(const Graph& graph, const Node& node) {
-  if (quarters_of_power(graph, node) != 0 || only_variable(graph, node)) return true;
+  if (has_formula(graph, node)) return true;
   if (!node.op.is<Pool, Conv, ConvTranspose, IntegerConv, IntegerConvTranspose>()) return false;
   const Shape& x = graph.shape(node.inputs[0]);
   if (x.size() > 4 || x.element_count() == 0 || graph.shape(node.outputs[0]).element_count() == 0) return false;
   if (node.op.is<Pool>()) return x.size() == 3;
   const GraphOperands in(graph, node.inputs);
   if (!in->known(1) || !in->known(kWeightZeroOperand)) return false;
-  return x.size() == 3 || node.op.is<ConvTranspose, IntegerConvTranspose>() ||
-         Convolution::of(node.op)->has_multiplier(in->shape(1));
+  if (node.op.is<ConvTranspose, IntegerConvTranspose>()) return has_dense_phases(node.op, in);
+  return x.size() == 3 || Convolution::of(node.op)->has_multiplier(in->shape(1));
 }
 
 class KernelRewriter {
@@ -134,9 +101,7 @@ class KernelRewriter {
   void rewrite(const Node& node) {
     std::vector<ValueId> in = rewriter_[node.inputs];
     ValueId result = node.outputs[0];
-    if (node.op.is<Binary>()) return rewriter_.bind(result, power(builder(), in[0], quarters_of_power(graph_, node)));
-    if (const auto variable = only_variable(graph_, node))
-      return rewriter_.bind(result, tabulate(builder(), node.op, in, *variable));
+    if (has_formula(graph_, node)) return rewriter_.bind(result, add_formula(builder(), graph_, node, in));
     // A line is an image one row high.
     const bool is_line = builder().rank(in[0]) == 3;
     for (size_t i = 0; is_line && i < std::min<size_t>(in.size(), 2); ++i) {
@@ -183,13 +148,9 @@ class KernelRewriter {
   ValueId convolve_by_phases(const Node& node, std::vector<ValueId> in, ValueId& result) {
     Convolution convolution = *Convolution::of(node.op);
     const GraphOperands operands(graph_, node.inputs);
-    const auto axis = [&](size_t index) {
-      return convolution.is_integer ? node.op.as<IntegerConvTranspose>()->axis(operands, index)
-                                    : node.op.as<ConvTranspose>()->axis(operands, index);
-    };
     const size_t axes = operands->rank(0) - 2;
-    const Phases down{axes == 2 ? axis(0) : WindowAxis{}};
-    const Phases across{axis(axes - 1)};
+    const Phases down{axes == 2 ? transposed_axis(node.op, operands, 0) : WindowAxis{}};
+    const Phases across{transposed_axis(node.op, operands, axes - 1)};
     const int64_t groups = convolution.conv.groups;
     const int64_t outputs = operands->shape(1)[0];
 

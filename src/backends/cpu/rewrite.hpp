@@ -6,8 +6,7 @@
 namespace halfpixel::cpu {
 
 // Spells nodes that have no kernel of their own in terms of those that have: a transposed convolution, a window with
-// one spatial axis, a depthwise convolution with a multiplier, a power that products and square roots can make, and
-// arithmetic between bytes and one constant.
+// one spatial axis, a depthwise convolution with a multiplier, and those of formulas.hpp.
 Graph rewrite_for_kernels(Graph graph, WeightCache& weights);
 
 }  // namespace halfpixel::cpu

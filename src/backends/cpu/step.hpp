@@ -106,6 +106,7 @@ class Step {
   // Different units may run at once on different threads. It allocates nothing, and may throw only if it has one unit.
   virtual void run(const Task& task) const = 0;
   // For a step whose units are rows: the rows of an input that these rows of the output depend on.
+  // There is at least one, and neither end moves back as the output's rows move on.
   virtual Interval rows_needed(size_t /*input*/, Interval rows) const { return rows; }
 
   // Widens rows to the blocks in which they are computed.
@@ -138,12 +139,13 @@ struct Program {
 };
 
 // An image's rows are counted through the whole batch. These are the input rows under some rows of a window's output.
+// They are never none, even under padding alone: a ring keeps only what is still asked for.
 inline Interval rows_under(const WindowAxis& down, Interval rows) {
   const auto input_row = [&](int64_t row, int64_t reach) {
     return row / down.output * down.input +
-           std::clamp<int64_t>(down.source(row % down.output, 0) + reach, 0, down.input);
+           std::clamp<int64_t>(down.source(row % down.output, 0) + reach, 0, down.input - 1);
   };
-  return {input_row(rows.begin, 0), input_row(rows.end - 1, down.span())};
+  return {input_row(rows.begin, 0), input_row(rows.end - 1, down.span() - 1) + 1};
 }
 
 // Calls visit(run) for the longest runs of the task's rows that follow each other in every port that is by rows.

@@ -74,7 +74,7 @@ TEST(CpuReduce, SoftmaxAndArgMax) {
     const int64_t axis = g.between(-static_cast<int64_t>(shape.size()), static_cast<int64_t>(shape.size()) - 1);
     const ValueId x = binary_scalar(g, Binary::Kind::kMul, g.random_operand(shape), g.pick({2, 100}));
     const ArgReduce search{g.pick({ArgReduce::Kind::kMin, ArgReduce::Kind::kMax}), axis, g.one_in(2)};
-    return std::vector{g.add(Softmax{axis}, {x}), g.add(search, {g.add(Unary{Unary::Kind::kRound}, {x})})};
+    return std::vector{g.add(Softmax{axis, g.one_in(3)}, {x}), g.add(search, {g.add(Unary{Unary::Kind::kRound}, {x})})};
   });
 }
 

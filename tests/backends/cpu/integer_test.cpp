@@ -199,11 +199,12 @@ ValueId quantized_binary(RandomGraph& g, ValueId a, ValueId b) {
 TEST(CpuInteger, AddSubAndMul) {
   expect_cpu_matches_reference({.seeds = 600, .kernel = "byte arithmetic"}, [](RandomGraph& g) {
     const DType dtype = byte_type(g);
-    const Shape shape = g.one_in(6) ? Shape{2, 30, 20, g.channels()} : g.random_shape(1, 4);
+    const Shape shape = g.one_in(6) ? Shape{g.between(1, 2), 30, 20, g.channels()} : g.random_shape(1, 4);
     Shape other = shape;
     if (g.one_in(2))
       std::fill(other.begin() + (shape.size() > 1 ? g.between(0, 1) : 0), other.end() - g.between(0, 1), 1);
     if (g.one_in(4)) other[g.between(0, std::ssize(shape) - 1)] = 1;
+    while (other.size() > 1 && other[0] == 1 && g.one_in(2)) other = other.slice(1, other.size());
     const ValueId a = input_bytes(g, dtype, shape);
     const ValueId b = g.one_in(3) ? constant_bytes(g, dtype, other) : input_bytes(g, dtype, other);
     return std::vector{maybe_lookup(g, g.one_in(2) ? quantized_binary(g, a, b) : quantized_binary(g, b, a))};

@@ -55,6 +55,28 @@ TEST(CpuNetwork, RandomNetworksMatch) {
   });
 }
 
+// One reader of a ring lags far behind the other, under nothing but padding.
+TEST(CpuNetwork, RingsKeepRowsForAReaderThatIsStillInPadding) {
+  expect_cpu_matches_reference({.seeds = 60, .kernel = "in bands"}, [](RandomGraph& g) {
+    const ValueId x = g.conv(g.random_input({1, 256, g.between(8, 32), 8}), {1, 1}, 32, 1, {});
+    const Shape pads = {g.between(4, 32), 0};
+    return std::vector{binary(g, Binary::Kind::kAdd, g.conv(x, {1, 1}, 4, 1, {.pads_begin = pads}),
+                              g.conv(x, {1, 1}, 4, 1, {.pads_end = pads}))};
+  });
+}
+
+TEST(CpuNetwork, VastStridesNeedLittleMemory) {
+  RandomGraph g(0);
+  const ValueId x = g.random_input({1, 1, 1, 1});
+  const ValueId spread = g.add(ConvTranspose{{.strides = {20000, 20000}}}, {x, g.random_constant({1, 1, 1, 1})});
+  const ValueId sampled = g.conv(x, {1, 1}, 1, 1, {.strides = {1 << 27, 1}, .pads_end = {INT32_MAX - 1, 0}});
+  WeightCache weights;
+  EXPECT_LT(make_cpu_backend(cpu::preferred_machine())
+                ->compile(std::move(g).finish({spread, sampled}), weights)
+                ->arena_bytes(1),
+            1 << 20);
+}
+
 TEST(CpuNetwork, FusesResidualAndActivationIntoTheConvolution) {
   RandomGraph g(0);
   const ValueId x = g.random_input({1, 8, 8, 16});

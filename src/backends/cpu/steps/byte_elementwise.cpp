@@ -47,6 +47,7 @@ class BinaryStep final : public ByteStep {
       if (suits) alignments_[i] = *alignment;
       inputs.push_back(suits ? lowering.read_unsigned(node.inputs[i]) : read_expanded(lowering, node, node.inputs[i]));
       inputs[i].is_by_rows = alignments_[i].kind == Alignment::Kind::kSame;
+      inputs[i].width = extents_of(shape).width;
     }
     const auto operand = [](const Quantization& given, const Alignment& alignment) {
       return ByteOperand{nullptr, alignment.has_one_channel, given.zero_point + byte_offset(given.dtype), given.scale};

@@ -14,8 +14,8 @@ std::optional<ConvShape> conv_shape(const Conv& conv, const Shape& x, const Shap
   const WindowAxes axes = slide_all(conv.window, x, spatial(weights));
   const ConvShape shape{x[0], axes[1], axes[2], x[3], weights[0], conv.groups};
   // Offsets into the padded rows under one output row are 32-bit.
-  const double under_a_row =
-      static_cast<double>(shape.down.span() * shape.channels) * static_cast<double>(shape.padded_width());
+  const double under_a_row = static_cast<double>(std::max(shape.down.span(), shape.down.stride) * shape.channels) *
+                             static_cast<double>(shape.padded_width());
   return under_a_row * 16 <= kMaxElements ? std::optional(shape) : std::nullopt;
 }
 
@@ -40,11 +40,15 @@ ValueId planar_source(const Graph& graph, const ConvShape& shape, ValueId x) {
 int64_t choose_block_rows(const Machine& machine, const ConvShape& shape, int64_t element_bytes, int64_t weight_bytes) {
   constexpr int64_t kNearBytes = 24 << 10;
   const int64_t pixel_bytes =
-      element_bytes * (shape.channels * shape.down.stride * shape.across.stride + shape.outputs);
+      element_bytes *
+      (shape.channels * shape.down.stride * std::min(shape.across.stride, shape.padded_width()) + shape.outputs);
   const int64_t budget =
       weight_bytes <= kNearBytes ? kNearBytes : machine.cache_bytes / (weight_bytes <= machine.cache_bytes / 2 ? 8 : 2);
   const int64_t least_pixels = shape.is_pointwise() ? 48 : 192;
-  const int64_t least = ceil_div(std::max(budget / pixel_bytes, least_pixels), shape.across.output);
+  constexpr int64_t kMaxStagedBytes = 64 << 20;
+  const int64_t most =
+      ceil_div(kMaxStagedBytes, shape.down.stride * shape.padded_width() * shape.channels * element_bytes);
+  const int64_t least = std::min(ceil_div(std::max(budget / pixel_bytes, least_pixels), shape.across.output), most);
   // A multiple of both heights of tile leaves none part empty.
   const int64_t even = round_up(least, 24 / std::gcd<int64_t>(shape.across.output, 24));
   return std::min(even <= 2 * least ? even : least, shape.down.output * (shape.is_pointwise() ? shape.images : 1));

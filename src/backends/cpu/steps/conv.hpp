@@ -34,6 +34,14 @@ struct ConvShape {
   // The input, with its padding, under a row of output, and under this many.
   int64_t padded_width() const { return (across.output - 1) * across.stride + across.span(); }
   int64_t padded_rows(int64_t rows) const { return (rows - 1) * down.stride + down.span(); }
+  // Whether a tap of one of this many rows of output falls on that row of the padded input.
+  bool reads_row(int64_t rows, int64_t padded_row) const {
+    if (down.dilation == 1 && down.stride <= down.kernel) return true;
+    for (int64_t k = 0, rest = padded_row; k < down.kernel && rest >= 0; ++k, rest -= down.dilation) {
+      if (rest % down.stride == 0 && rest / down.stride < rows) return true;
+    }
+    return false;
+  }
   // The columns of that width which the image fills.
   Interval image_columns() const {
     return {std::min(across.pad_begin, padded_width()), std::min(across.pad_begin + across.input, padded_width())};

@@ -147,6 +147,7 @@ class DenseConv final : public FusedStep {
     const int64_t height = shape_.down.input;
     const int64_t first = shape_.down.source(rows.begin % shape_.down.output, 0);
     for (int64_t y = first; y < first + shape_.padded_rows(rows.size()); ++y, to += staged_row_floats()) {
+      if (!shape_.reads_row(rows.size(), y - first)) continue;
       if (y < 0 || y >= height) {
         std::fill_n(to, staged_row_floats(), 0.0F);
       } else if (!is_planar_) {

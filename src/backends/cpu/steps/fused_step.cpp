@@ -10,7 +10,7 @@ std::optional<Alignment> align(const Shape& operand, const Shape& result) {
   if (shape == result) return Alignment{};
   if (broadcast(shape, result) != result) return std::nullopt;
   const size_t last = result.size() - 1;
-  const bool has_one_channel = shape[last] != result[last];
+  const bool has_one_channel = shape[last] == 1;
   const Extents extents = extents_of(result);
   // The operand must have the result's first axes, and then only ones.
   size_t shared = 0;
@@ -52,7 +52,8 @@ bool FusedStep::fuse_residual(Lowering& lowering, const Node& next, ValueId y, b
   if (binary == nullptr || binary->kind != Binary::Kind::kAdd) return false;
   const ValueId other = next.inputs[next.inputs[0] == y ? 1 : 0];
   const std::optional<Alignment> alignment = align(lowering.graph.shape(other), lowering.graph.shape(y));
-  if (!alignment || alignment->has_one_channel || !lowering.make_ready(other)) return false;
+  const bool has_channels = alignment && (!alignment->has_one_channel || lowering.graph.shape(y).back() == 1);
+  if (!has_channels || !lowering.make_ready(other)) return false;
   const bool is_same = alignment->kind == Alignment::Kind::kSame;
   residual_input_ = inputs.size();
   residual_alignment_ = *alignment;

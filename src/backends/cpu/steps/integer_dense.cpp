@@ -148,6 +148,7 @@ class IntegerDense final : public IntegerConvStep {
     }
     const int64_t first = shape.down.source(rows.begin % shape.down.output, 0);
     for (int64_t y = first; y < first + shape.padded_rows(rows.size()); ++y, staged += staged_row_bytes()) {
+      if (!shape.reads_row(rows.size(), y - first)) continue;
       if (y < 0 || y >= shape.down.input) {
         fill_with_zero_point(staged, staged_row_bytes(), known.zero_point);
       } else {

@@ -1,0 +1,86 @@
+#include "backends/cpu/formulas.hpp"
+
+#include <cmath>
+#include <optional>
+
+#include "core/elements.hpp"
+#include "graph/compose.hpp"
+#include "ops/lookup.hpp"
+#include "ops/quantized_binary.hpp"
+#include "ops/softmax.hpp"
+#include "ops/unary.hpp"
+
+namespace halfpixel::cpu {
+namespace {
+
+// Four times a constant exponent, if that is a small whole number, and otherwise 0.
+int quarters_of_power(const Graph& graph, const Node& node) {
+  const auto* arithmetic = node.op.as<Binary>();
+  if (arithmetic == nullptr || arithmetic->kind != Binary::Kind::kPow ||
+      graph.dtype(node.outputs[0]) != DType::kFloat32)
+    return 0;
+  const Tensor* exponent = graph.constant(node.inputs[1]);
+  if (exponent == nullptr || exponent->size() != 1 || graph.shape(node.inputs[0]) != graph.shape(node.outputs[0]))
+    return 0;
+  const double quarters = 4 * read_real(*exponent, 0);
+  return std::abs(quarters) <= 32 && quarters == std::round(quarters) ? static_cast<int>(quarters) : 0;
+}
+
+ValueId power(Builder& builder, ValueId x, int quarters) {
+  if (quarters < 0) return builder.add(Unary{Unary::Kind::kReciprocal}, {power(builder, x, -quarters)});
+  const auto times = [&](ValueId a, ValueId b) { return a == kAbsent ? b : binary(builder, Binary::Kind::kMul, a, b); };
+  const ValueId root = builder.add(Unary{Unary::Kind::kSqrt}, {x});
+  ValueId result = kAbsent;
+  if (quarters % 2 == 1) result = builder.add(Unary{Unary::Kind::kSqrt}, {root});
+  if (quarters / 2 % 2 == 1) result = times(result, root);
+  for (int whole = quarters / 4; whole > 0; whole /= 2, x = times(x, x)) {
+    if (whole % 2 == 1) result = times(result, x);
+  }
+  return result;
+}
+
+bool is_log_softmax(const Graph& graph, const Node& node) {
+  const auto* softmax = node.op.as<Softmax>();
+  return softmax != nullptr && softmax->log && graph.dtype(node.outputs[0]) == DType::kFloat32;
+}
+
+// Only one logarithm is taken for each sum.
+ValueId log_softmax(Builder& builder, ValueId x, int64_t axis) {
+  const ValueId shifted = binary(builder, Binary::Kind::kSub, x, reduce(builder, Reduce::Kind::kMax, x, {axis}));
+  const ValueId sum = reduce(builder, Reduce::Kind::kSum, builder.add(Unary{Unary::Kind::kExp}, {shifted}), {axis});
+  return binary(builder, Binary::Kind::kSub, shifted, builder.add(Unary{Unary::Kind::kLog}, {sum}));
+}
+
+// The operand of bytes that a QuantizedBinary combines with a single constant, if it does.
+std::optional<size_t> only_variable(const Graph& graph, const Node& node) {
+  for (size_t i = 0; i < 2 && node.op.is<QuantizedBinary>(); ++i) {
+    const Tensor* other = graph.constant(node.inputs[1 - i]);
+    const bool is_byte = size_of(graph.dtype(node.inputs[i])) == 1;
+    if (is_byte && other != nullptr && other->size() == 1 &&
+        graph.shape(node.inputs[i]) == graph.shape(node.outputs[0]))
+      return i;
+  }
+  return std::nullopt;
+}
+
+// The builder folds the node on every value of the variable into a table.
+ValueId tabulate(Builder& builder, const Op& op, std::vector<ValueId> in, size_t variable) {
+  Tensor values(builder.dtype(in[variable]), {256});
+  for (int64_t i = 0; i < 256; ++i) write_integer(values, i, bounds_of(values.dtype()).low + i);
+  const ValueId x = std::exchange(in[variable], builder.constant(values));
+  return builder.add(Lookup{std::string(op.name())}, {x, reshape(builder, builder.add(op, in), {256})});
+}
+
+}  // namespace
+
+bool has_formula(const Graph& graph, const Node& node) {
+  return quarters_of_power(graph, node) != 0 || is_log_softmax(graph, node) || only_variable(graph, node);
+}
+
+ValueId add_formula(Builder& builder, const Graph& graph, const Node& node, const std::vector<ValueId>& in) {
+  if (const auto* softmax = node.op.as<Softmax>()) return log_softmax(builder, in[0], softmax->axis);
+  if (const auto variable = only_variable(graph, node)) return tabulate(builder, node.op, in, *variable);
+  return power(builder, in[0], quarters_of_power(graph, node));
+}
+
+}  // namespace halfpixel::cpu
