@@ -181,8 +181,7 @@ void Resize::evaluate(const Operands& in, Tensor& out) const {
   const Shape strides = dense_strides(in.shape(0));
   Shape other_strides = strides;
   for (const ResizeTable& table : tables) other_strides[table.axis] = 0;
-  // Integers are truncated, so a whole number that the weights' rounding left just short is raised back to it.
-  const double nudge = is_float(out.dtype()) ? 1 : 1 + 0x1p-22;
+  const double nudge = is_float(out.dtype()) ? 1 : kTruncationNudge;
   for_each_index(out.shape(), [&](const Shape& index, int64_t position) {
     int64_t offset = dot(index, other_strides);
     if (std::ranges::any_of(tables, [&](const ResizeTable& table) { return table.outside[index[table.axis]]; })) {

@@ -83,6 +83,9 @@ struct ResizeTable {
   bool has_fill() const { return std::ranges::find(outside, true) != outside.end(); }
 };
 
+// Integers are truncated, so a whole number that the weights' rounding left just short is first raised by this factor.
+inline constexpr double kTruncationNudge = 1 + 0x1p-22;
+
 // A table for each axis that the resize changes, in ascending order. All operands but x must be known.
 std::vector<ResizeTable> resize_tables(const Resize& op, const Operands& in);
 

@@ -166,6 +166,21 @@ TEST(CpuInteger, MatMul) {
   });
 }
 
+TEST(CpuInteger, MatMulOfTwoActivations) {
+  expect_cpu_matches_reference({.seeds = 200, .kernel = "batched matrix"}, [](RandomGraph& g) {
+    const MatMul matmul{.transpose_b = g.one_in(2)};
+    const int64_t depth = g.channels();
+    const int64_t columns = g.channels() * g.between(1, 2);
+    const ValueId x = input_bytes(g, byte_type(g), {g.pick<int64_t>({1, 3}), g.between(1, 20), depth});
+    const Shape b = {g.pick<int64_t>({1, 3}), matmul.transpose_b ? columns : depth,
+                     matmul.transpose_b ? depth : columns};
+    RandomProduct product(g, x, b, columns);
+    product.operands[1] = input_bytes(g, g.dtype(product.operands[1]), b);
+    product.operands[kBiasOperand] = kAbsent;
+    return std::vector{g.add(IntegerMatMul{matmul, product.rescale}, product.operands)};
+  });
+}
+
 TEST(CpuInteger, SumsThatGoOnAsFloats) {
   expect_cpu_matches_reference({.tolerance = 0, .kernel = "Conv+Cast+Mul+LeakyRelu+Quantize"}, [](RandomGraph& g) {
     const ValueId x = image_bytes(g, g.channels());
@@ -246,6 +261,7 @@ ValueId byte_resize(RandomGraph& g, ValueId x) {
   using enum Resize::Transform;
   Resize op{.axes = g.one_in(5) ? Shape{2, 3} : Shape{1, 2},
             .transform = g.pick({kAsymmetric, kHalfPixel, kAlignCorners})};
+  if (g.one_in(4)) return random_resize(g, x, op.axes);
   if (!g.one_in(3)) {
     op.filter = Resize::Filter::kLinear;
     op.arithmetic =

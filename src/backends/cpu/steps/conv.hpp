@@ -52,6 +52,8 @@ struct ConvShape {
 std::optional<ConvShape> conv_shape(const Conv& conv, const Shape& x, const Shape& weights);
 // Likewise; `b` must be one matrix.
 std::optional<ConvShape> matmul_shape(const Shape& a, const Shape& b, const Shape& result);
+// For each product of a batch, which of a's matrices and which of b's make it.
+std::vector<std::pair<int64_t, int64_t>> matrix_pairs(const Graph& graph, const Node& node);
 // The channels-first tensor of which x is the transpose, if there is one worth reading instead.
 ValueId planar_source(const Graph& graph, const ConvShape& shape, ValueId x);
 // How many rows of output every panel of a dense convolution passes over before the next rows.

@@ -29,8 +29,7 @@ std::optional<IntegerLayer> describe_layer(const Graph& graph, const Node& node)
                                              ? conv_shape(conv->conv, in.shape(0), in.shape(1))
                                              : matmul_shape(in.shape(0), in.shape(1), graph.shape(node.outputs[0]));
   if (!shape || !in.known(1) || !in.known(kBiasOperand) || !in.known(kWeightZeroOperand)) return std::nullopt;
-  if (rescale && (rescale->rounding == Rescale::Rounding::kWide || !is_byte(rescale->output.dtype)))
-    return std::nullopt;
+
   if (in.has(kBiasOperand) && in.dtype(kBiasOperand) != DType::kInt32) return std::nullopt;
   const bool is_constant = in.known(kInputZeroOperand);
   return IntegerLayer{.shape = *shape,
@@ -115,15 +114,7 @@ void IntegerConvStep::prepare_outputs(Lowering& lowering, const IntegerLayer& la
                                        zero_point_ * sum);
     if (!ending.scales.empty()) channels[slot] = ending.scales[n];
   }
-  scales_ = Tensor::uninitialized(DType::kInt32, {slots * kScaleVectors});
-  for (int64_t slot = 0; slot < slots; slot += kernels.lanes) {
-    kernels.pack_scales(ending.scaling, &channels[slot], &scales_.values<int32_t>()[slot * kScaleVectors]);
-  }
-  ending_ = {.scales = scales_.values<int32_t>().data(),
-             .scaling = ending.scaling,
-             .narrowing = ending.narrowing,
-             .slope = ending.slope,
-             .divisor = ending.divisor};
+  ending_ = PackedEnding(ending, channels, kernels);
   if (layer.x_zero_point == kAbsent) return;
   inputs.push_back(lowering.read_unsigned(layer.x_zero_point, kDenseExact));
   inputs.back().is_by_rows = false;
@@ -143,16 +134,9 @@ IntegerConvStep::Constants IntegerConvStep::constants(const Task& task) const {
 ProductOutput IntegerConvStep::output(const Task& task, const Constants& constants, Interval rows, Interval channels,
                                       int64_t slot) const {
   const View& out = task.outputs[0];
-  const bool is_wide = ending_.scaling == Scaling::kNone || ending_.scaling == Scaling::kReal;
-  ProductOutput result = ending_;
-  result.data = is_wide ? reinterpret_cast<std::byte*>(out.row(rows.begin) + channels.begin)
-                        : out.row_of<std::byte>(rows.begin) + channels.begin;
-  result.stride = out.stride;
-  result.pixels = rows.size() * out.width;
-  result.channels = channels.size();
-  result.bias = constants.bias + slot;
-  result.scales += slot * kScaleVectors;
-  return result;
+  std::byte* row =
+      ending_.makes_bytes() ? out.row_of<std::byte>(rows.begin) : reinterpret_cast<std::byte*>(out.row(rows.begin));
+  return ending_.output(row, out.stride, rows.size() * out.width, channels, constants.bias, slot);
 }
 
 void IntegerConvStep::fill_with_zero_point(std::byte* to, int64_t bytes_to_fill, int32_t zero_point) const {

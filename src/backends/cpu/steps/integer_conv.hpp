@@ -82,8 +82,7 @@ class IntegerConvStep : public ByteStep {
  private:
   std::vector<int32_t> bias_;  // By slot, without the term in zx if that is computed.
   std::vector<int32_t> sums_;  // By slot, if it is.
-  Tensor scales_;
-  ProductOutput ending_;  // All but where it lies.
+  PackedEnding ending_;
   int32_t zero_point_;
 };
 

@@ -14,16 +14,12 @@ class BatchedMatMul final : public Step {
   BatchedMatMul(Lowering& lowering, const Node& node)
       : panels_(lowering.machine, lowering.graph.shape(node.outputs[0]).back(),
                 lowering.graph.shape(node.inputs[0]).back(), 1),
-        transpose_b_(node.op.as<MatMul>()->transpose_b) {
+        transpose_b_(node.op.as<MatMul>()->transpose_b),
+        matrices_(matrix_pairs(lowering.graph, node)) {
     const Shape& shape = lowering.graph.shape(node.outputs[0]);
     const Shape batch = batch_axes(shape);
     rows_ = shape[batch.size()];
     columns_ = shape.back();
-    const Shape a_strides = broadcast_strides(batch_axes(lowering.graph.shape(node.inputs[0])), batch.size());
-    const Shape b_strides = broadcast_strides(batch_axes(lowering.graph.shape(node.inputs[1])), batch.size());
-    for_each_index(batch, [&](const Shape& index, int64_t /*position*/) {
-      matrices_.emplace_back(dot(index, a_strides), dot(index, b_strides));
-    });
     inputs = {lowering.read(node.inputs[0], kDenseExact), lowering.read(node.inputs[1], kDenseExact)};
     outputs = {lowering.write(node.outputs[0], kDense)};
     units = batch.element_count() * panels_.count();
@@ -50,12 +46,23 @@ class BatchedMatMul final : public Step {
  private:
   Panels panels_;
   bool transpose_b_;
+  std::vector<std::pair<int64_t, int64_t>> matrices_;
   int64_t rows_;
   int64_t columns_;
-  std::vector<std::pair<int64_t, int64_t>> matrices_;  // Which of a's and of b's make each product.
 };
 
 }  // namespace
+
+std::vector<std::pair<int64_t, int64_t>> matrix_pairs(const Graph& graph, const Node& node) {
+  const Shape batch = batch_axes(graph.shape(node.outputs[0]));
+  const Shape a_strides = broadcast_strides(batch_axes(graph.shape(node.inputs[0])), batch.size());
+  const Shape b_strides = broadcast_strides(batch_axes(graph.shape(node.inputs[1])), batch.size());
+  std::vector<std::pair<int64_t, int64_t>> pairs;
+  for_each_index(batch, [&](const Shape& index, int64_t /*position*/) {
+    pairs.emplace_back(dot(index, a_strides), dot(index, b_strides));
+  });
+  return pairs;
+}
 
 bool lower_matmul(Lowering& lowering, const Node& node) {
   const Graph& graph = lowering.graph;

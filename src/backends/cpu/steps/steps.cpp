@@ -35,7 +35,9 @@ bool lower_floats(Lowering& lowering, const Node& node) {
 
 bool lower_bytes(Lowering& lowering, const Node& node) {
   const Op& op = node.op;
-  if (op.is<IntegerConv, IntegerMatMul>()) return lower_integer_product(lowering, node);
+  if (op.is<IntegerConv>()) return lower_integer_product(lowering, node);
+  if (op.is<IntegerMatMul>())
+    return lower_integer_product(lowering, node) || lower_batched_integer_matmul(lowering, node);
   if (op.is<Pool>()) return lower_byte_pool(lowering, node);
   if (op.is<Lookup>()) return lower_lookup(lowering, node);
   if (op.is<QuantizedBinary>()) return lower_quantized_binary(lowering, node);

@@ -30,6 +30,7 @@ bool lower_rearrange(Lowering& lowering, const Node& node);
 
 // Of 8-bit integers.
 bool lower_integer_product(Lowering& lowering, const Node& node);
+bool lower_batched_integer_matmul(Lowering& lowering, const Node& node);
 bool lower_quantize(Lowering& lowering, const Node& node);
 bool lower_dequantize(Lowering& lowering, const Node& node);
 bool lower_lookup(Lowering& lowering, const Node& node);

@@ -33,6 +33,7 @@ void take_leaky_quantize(const Lowering& lowering, SumEnding& ending) {
 }  // namespace
 
 std::optional<SumEnding> ending_for(const Rescale& rescale, const std::vector<int64_t>& largest_sums) {
+  if (rescale.rounding == Rescale::Rounding::kWide || !is_byte(rescale.output.dtype)) return std::nullopt;
   const bool is_float = rescale.rounding == Rescale::Rounding::kFloatEven;
   SumEnding ending{.narrowing = narrowing_for(rescale.output, rescale.bounds)};
   bool is_rectified = rescale.bounds.low >= rescale.output.zero_point;
@@ -66,6 +67,19 @@ SumEnding ending_after(const Lowering& lowering, ValueId sums) {
   if (factors != nullptr) ending.followers.push_back(product);
   take_leaky_quantize(lowering, ending);
   return ending;
+}
+
+PackedEnding::PackedEnding(const SumEnding& ending, const std::vector<ChannelScale>& slots,
+                           const ProductKernels& kernels)
+    : scales_(Tensor::uninitialized(DType::kInt32, {std::ssize(slots) * kScaleVectors})) {
+  int32_t* scales = scales_.values<int32_t>().data();
+  for (int64_t slot = 0; slot < std::ssize(slots); slot += kernels.lanes)
+    kernels.pack_scales(ending.scaling, &slots[slot], scales + slot * kScaleVectors);
+  pattern_ = {.scales = scales,
+              .scaling = ending.scaling,
+              .narrowing = ending.narrowing,
+              .slope = ending.slope,
+              .divisor = ending.divisor};
 }
 
 }  // namespace halfpixel::cpu
