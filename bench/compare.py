@@ -1,10 +1,13 @@
 """Times Halfpixel beside its rivals, in one process, and prints Markdown tables."""
 
 import argparse
+import multiprocessing
 import os
 import statistics
 import sys
 import tempfile
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -119,6 +122,18 @@ def compare_runs(workloads: list[Workload], quantized: bool, threads: int, round
     return all_right
 
 
+def compare_on_cores(kinds: dict[bool, list[Workload]], threads: int, rounds: int) -> bool:
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-threads:])
+    matched = [compare_runs(group, kind, threads, rounds) for kind, group in kinds.items()]
+    return all(matched)
+
+
+def apart(work: Callable[..., bool], *arguments: object) -> bool:
+    """In a new process. OpenVINO remembers the cores that it first saw, and confines the caller to them ever after."""
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
 def compare_loads(workloads: list[Workload], rounds: int) -> None:
     print_header("Median ms to load and compile", HALFPIXEL.name, "owner", "owner's ms", "speed ratio")
     for workload in workloads:
@@ -158,11 +173,9 @@ def main() -> int:
         print("A float model's error is Halfpixel's, against the owner.")
     if kinds[True]:
         print("A quantised model's is the share of values that differ from the exact answer, and by how many steps.")
-    cores = sorted(os.sched_getaffinity(0))
-    matched = []
-    for threads in options.threads:
-        os.sched_setaffinity(0, cores[-threads:])
-        matched += [compare_runs(group, kind, threads, options.rounds) for kind, group in kinds.items() if group]
+    sys.stdout.flush()
+    groups = {kind: group for kind, group in kinds.items() if group}
+    matched = [apart(compare_on_cores, groups, threads, options.rounds) for threads in options.threads]
     if not options.no_load:
         compare_loads(kinds[False] + kinds[True], max(options.rounds // 4, 1))
     if not all(matched):
