@@ -74,12 +74,11 @@ void Rescale::check(int64_t channels) const {
   check_scale(input_scale);
   check_quantization(output);
   check_bounds(bounds, output.dtype);
-  for (int64_t channel = 0; channel < count; ++channel) {
-    check_scale(weight_scales[channel]);
-    const int32_t exponent = split_multiplier(multiplier(channel)).exponent;
-    if (rounding == Rounding::kWide && exponent > kLargestWideExponent) {
-      throw unsupported("its scales ask for a multiplier of {}, which is past 2^14", multiplier(channel));
-    }
+  std::ranges::for_each(weight_scales, check_scale);
+  if (count == 0) return;
+  const double largest = multiplier(std::ranges::max_element(weight_scales) - weight_scales.begin());
+  if (split_multiplier(largest).exponent > kLargestWideExponent && rounding == Rounding::kWide) {
+    throw unsupported("its scales ask for a multiplier of {}, which is past 2^14", largest);
   }
 }
 

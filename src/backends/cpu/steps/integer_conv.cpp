@@ -1,6 +1,7 @@
 #include "backends/cpu/steps/integer_conv.hpp"
 
 #include <cmath>
+#include <cstring>
 
 #include "backends/cpu/steps/steps.hpp"
 #include "core/elements.hpp"
@@ -51,9 +52,9 @@ WeightFacts survey(const IntegerLayer& layer) {
   int16_t most = 0;
   for (int64_t n = 0; n < layer.shape.outputs; ++n) {
     layer.centred_weights(n, weights);
-    int64_t sum = 0;
+    uint32_t sum = 0;  // The kernels' sums wrap too.
     for (const int16_t weight : weights) {
-      sum += weight;
+      sum += static_cast<uint32_t>(weight);
       least = std::min(least, weight);
       most = std::max(most, weight);
     }
@@ -89,11 +90,22 @@ std::optional<int32_t> residue_for_bytes(const IntegerLayer& layer, const Weight
 }  // namespace
 
 void IntegerLayer::centred_weights(int64_t n, std::span<int16_t> to) const {
-  const int64_t step = outputs_vary_fastest ? shape.outputs : 1;
   const auto* from = reinterpret_cast<const uint8_t*>(weights.data()) + n * (outputs_vary_fastest ? 1 : depth());
   const int32_t offset = byte_offset(weights.dtype());
   const int32_t zero_point = weight_zero_points[n] + offset;
-  for (size_t k = 0; k < to.size(); ++k, from += step) to[k] = static_cast<int16_t>((*from ^ offset) - zero_point);
+  const auto centre = [&](int64_t step) {
+    for (int64_t k = 0; k < std::ssize(to); ++k) to[k] = static_cast<int16_t>((from[k * step] ^ offset) - zero_point);
+  };
+  // A constant step lets the loop be vectorised.
+  outputs_vary_fastest ? centre(shape.outputs) : centre(1);
+}
+
+void IntegerConvStep::put_weights(std::span<const int16_t> centred, std::byte* to) const {
+  if (kernels.element_bytes == 2) {
+    std::memcpy(to, centred.data(), centred.size_bytes());
+  } else {
+    std::ranges::transform(centred, to, [d = residue](int16_t weight) { return static_cast<std::byte>(weight + d); });
+  }
 }
 
 IntegerConvStep::IntegerConvStep(Lowering& lowering, const IntegerLayer& layer, const ProductKernels& chosen, int32_t d)

@@ -65,13 +65,8 @@ class IntegerConvStep : public ByteStep {
   // These channels of these rows. The first channel has this slot.
   ProductOutput output(const Task& task, const Constants& constants, Interval rows, Interval channels,
                        int64_t slot) const;
-  void put_weight(std::byte* to, int32_t centred) const {
-    if (kernels.element_bytes == 1) {
-      *to = static_cast<std::byte>(centred + residue);
-    } else {
-      *reinterpret_cast<int16_t*>(to) = static_cast<int16_t>(centred);
-    }
-  }
+  // As the multiplier's elements.
+  void put_weights(std::span<const int16_t> centred, std::byte* to) const;
   void fill_with_zero_point(std::byte* to, int64_t bytes_to_fill, int32_t zero_point) const;
   std::string form(const IntegerLayer& layer) const;
 

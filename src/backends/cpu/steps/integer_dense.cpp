@@ -1,6 +1,7 @@
 // A dense convolution of bytes. A pointwise one may read its input in place; any other reads a few rows that have been
 // padded with the zero point and converted to the multiplier's elements.
 #include <array>
+#include <cstring>
 
 #include "backends/cpu/steps/integer_conv.hpp"
 #include "backends/cpu/steps/panels.hpp"
@@ -25,6 +26,11 @@ struct Segments {
   int64_t length;
   int64_t words;
 };
+
+template <size_t kWordBytes>
+void spread_words(std::span<const std::byte> words, std::byte* to, int64_t step) {
+  for (size_t at = 0; at < words.size(); at += kWordBytes, to += step) std::memcpy(to, &words[at], kWordBytes);
+}
 
 class IntegerDense final : public IntegerConvStep {
  public:
@@ -80,6 +86,7 @@ class IntegerDense final : public IntegerConvStep {
   Tensor pack(const IntegerLayer& layer) const {
     Tensor packed(DType::kUint8, {shape.groups, padded_outputs(), output_bytes()});
     std::vector<int16_t> centred(layer.depth());
+    std::vector<std::byte> words(output_bytes());
     for_each_index({shape.groups, panels_.count()}, [&](const Shape& at, int64_t /*position*/) {
       const Interval own = panels_.outputs(at[1]);
       const int64_t word_step = round_up(own.size(), kernels.lanes) * kernels.word_bytes();
@@ -87,13 +94,11 @@ class IntegerDense final : public IntegerConvStep {
         layer.centred_weights(at[0] * shape.outputs / shape.groups + n, centred);
         std::byte* word = packed.data() + (at[0] * padded_outputs() + own.begin) * output_bytes() +
                           (n - own.begin) * kernels.word_bytes();
-        for (int64_t start = 0; start < layer.depth(); start += segments_.length) {
-          for (int64_t k = 0; k < segments_.length; k += kernels.group, word += word_step) {
-            for (int64_t i = 0; i < std::min(kernels.group, segments_.length - k); ++i) {
-              put_weight(word + i * kernels.element_bytes, centred[start + k + i]);
-            }
-          }
+        for (int64_t segment = 0; segment < segments_.count; ++segment) {
+          put_weights(std::span(centred).subspan(segment * segments_.length, segments_.length),
+                      &words[segment * segments_.words * kernels.word_bytes()]);
         }
+        kernels.word_bytes() == 4 ? spread_words<4>(words, word, word_step) : spread_words<2>(words, word, word_step);
       }
     });
     return packed;

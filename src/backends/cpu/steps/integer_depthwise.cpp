@@ -50,24 +50,26 @@ class IntegerDepthwise final : public IntegerConvStep {
 
  private:
   Tensor pack(const IntegerLayer& layer, int64_t parts) const {
-    const int64_t word_step = kernels.lanes * kernels.word_bytes();
-    Tensor packed(DType::kUint8, {ceil_div(shape.channels, kernels.lanes), std::ssize(offsets_), word_step});
+    const Shape extents = {
+        ceil_div(shape.channels, kernels.lanes), parts, lines_, shape.across.kernel, kernels.lanes, kernels.group};
+    const Shape strides = dense_strides(extents);
+    std::vector<int16_t> ordered(extents.element_count());
     std::vector<int16_t> centred(layer.depth());
     for (int64_t c = 0; c < shape.channels; ++c) {
       layer.centred_weights(c, centred);
-      std::byte* first = packed.data() + c / kernels.lanes * std::ssize(offsets_) * word_step +
-                         c % kernels.lanes * kernels.word_bytes();
+      int16_t* first = &ordered[c / kernels.lanes * strides[0] + c % kernels.lanes * strides[4]];
       for (int64_t row = 0; row < shape.down.kernel; ++row) {
-        std::byte* to =
-            first + row / kernels.group * shape.across.kernel * word_step + row % kernels.group * kernels.element_bytes;
-        for (int64_t k = 0; k < shape.across.kernel; ++k) {
-          const int32_t weight = centred[row * shape.across.kernel + k];
-          const int32_t second_part = parts == 2 ? weight / 2 : 0;
-          put_weight(to + k * word_step, weight - second_part);
-          if (parts == 2) put_weight(to + (lines_ * shape.across.kernel + k) * word_step, second_part);
+        int16_t* to = first + row / kernels.group * strides[2] + row % kernels.group;
+        for (int64_t k = 0; k < shape.across.kernel; ++k, to += strides[3]) {
+          *to = centred[row * shape.across.kernel + k];
+          if (parts == 1) continue;
+          to[strides[1]] = static_cast<int16_t>(*to / 2);
+          *to = static_cast<int16_t>(*to - *to / 2);
         }
       }
     }
+    Tensor packed = Tensor::uninitialized(DType::kUint8, {std::ssize(ordered) * kernels.element_bytes});
+    put_weights(ordered, packed.data());
     return packed;
   }
 
