@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <unordered_set>
 
 #include "graph/compose.hpp"
 #include "graph/rewriter.hpp"
@@ -26,6 +27,8 @@
 
 namespace halfpixel {
 namespace {
+
+constexpr const char* kLayoutSuffix = "/layout";
 
 bool is_identity(const Shape& layout) { return std::ranges::is_sorted(layout); }
 
@@ -80,6 +83,17 @@ class Sinker {
                               : transpose(builder_, id, permutation);
   }
 
+  // A transpose of the file's keeps its name. One that a layout calls for is named after its neighbour, but not alike.
+  std::string name_for_copy(const Node& producer) {
+    if (computing_names_.empty()) {
+      for (const Node& node : source_.nodes) {
+        if (!node.op.is<Transpose, Reshape>()) computing_names_.insert(node.name);
+      }
+    }
+    const bool is_taken = !producer.op.is<Transpose>() || computing_names_.contains(producer.name);
+    return is_taken && !producer.name.ends_with(kLayoutSuffix) ? producer.name + kLayoutSuffix : producer.name;
+  }
+
   // The new value for `old` in the given layout, which may have more axes: those go in front, as in broadcasting.
   ValueId in_layout(ValueId old, const Shape& wanted) {
     const Shape present = layout_of(old);
@@ -87,7 +101,7 @@ class Sinker {
     for (const auto& [layout, id] : placements_[old].copies) {
       if (layout == wanted) return id;
     }
-    if (const Node* producer = source_.producer(old)) builder_.set_name(producer->name);
+    if (const Node* producer = source_.producer(old)) builder_.set_name(name_for_copy(*producer));
     Shape extended = all_axes(wanted.size() - present.size());
     const ValueId widened = unsqueeze(builder_, rewriter_[old], extended);
     const auto added = static_cast<int64_t>(extended.size());
@@ -220,6 +234,7 @@ class Sinker {
   Rewriter rewriter_;
   Builder& builder_;
   std::vector<Placement> placements_;
+  std::unordered_set<std::string_view> computing_names_;
 };
 
 }  // namespace

@@ -86,6 +86,8 @@ enum class Multiplier {
   kWide,     // Of 16-bit elements. Every processor has it.
   kWideDot,  // The same in one instruction, where the dot product of bytes comes with one.
   kByteDot,  // AVX-512 VNNI, or Arm's dot product.
+  // The same with words of twice the size, in 16 lanes. It has only `matrix`, for one vector and no pixel terms.
+  kPairedByteDot,
 };
 
 // Sums of products on one kind of multiplier. Weights are signed, and of the same size as the input's elements.

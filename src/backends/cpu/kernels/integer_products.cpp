@@ -1,131 +1,40 @@
 // Dense and depthwise sums of 8-bit products, on each kind of multiplier.
 #include "backends/cpu/kernels/cursor.hpp"
 #include "backends/cpu/kernels/multipliers.hpp"
+#include "backends/cpu/kernels/sum_tile.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {
 
-template <int kPixels, int kVectors>
-struct SumTile {
-  HWY_INLINE void fill(const int32_t* bias) {
-    HALFPIXEL_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const IntVec value = load(bias + v * kLanes);
-      HALFPIXEL_UNROLL
-      for (int p = 0; p < kPixels; ++p) at[p][v] = value;
-    }
-  }
-
-  // Scales the first `count` pixels, and stores them from this pixel and channel of the output on.
-  HWY_INLINE void finish(const ProductOutput& out, int64_t pixel, int64_t count, int64_t channel) {
-    transform([](IntVec sum, int) HWY_ATTR { return in_register(sum); });
-    const int32_t* scales = out.scales + channel * kScaleVectors;
-    const auto real = [&](IntVec sum, int v) HWY_ATTR { return scaler(scales, v).real(sum); };
-    switch (out.scaling) {
-      case Scaling::kNone: return store_sums(out, pixel, count, channel);
-      case Scaling::kReal:
-        transform([&](IntVec sum, int v) HWY_ATTR { return hn::BitCast(Ints(), real(sum, v)); });
-        return store_sums(out, pixel, count, channel);
-      case Scaling::kLeaky: {
-        const Vec slope = splat(out.slope);
-        const Divisor divisor = out.divisor;
-        transform([&](IntVec sum, int v)
-                      HWY_ATTR { return round_for_narrowing(divide(leaky(real(sum, v), slope), divisor)); });
-        break;
-      }
-      case Scaling::kFloat: scale<Scaling::kFloat>(scales); break;
-      case Scaling::kSigned: scale<Scaling::kSigned>(scales); break;
-      case Scaling::kRectified: scale<Scaling::kRectified>(scales); break;
-    }
-    store_bytes(out, pixel, count, channel);
-  }
-
-  IntVec at[kPixels][kVectors];
-
- private:
-  // Replaces each sum by f(sum, its vector's index).
-  template <class F>
-  HWY_INLINE void transform(const F& f) {
-    HALFPIXEL_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      HALFPIXEL_UNROLL
-      for (int p = 0; p < kPixels; ++p) at[p][v] = f(at[p][v], v);
-    }
-  }
-
-  static HWY_INLINE Scaler scaler(const int32_t* scales, int v) { return {scales + v * kLanes * kScaleVectors}; }
-
-  template <Scaling kScaling>
-  HWY_INLINE void scale(const int32_t* scales) {
-    transform([&](IntVec sum, int v) HWY_ATTR { return scaler(scales, v).template apply<kScaling>(sum); });
-  }
-
-  HWY_INLINE void store_sums(const ProductOutput& out, int64_t pixel, int64_t count, int64_t channel) const {
-    const FirstLanes last(out.channels - channel - (kVectors - 1) * kLanes);
-    float* to = reinterpret_cast<float*>(out.data) + pixel * out.stride + channel;
-    HALFPIXEL_UNROLL
-    for (int p = 0; p < kPixels; ++p, to += out.stride) {
-      if (p > 0 && p >= count) break;
-      HALFPIXEL_UNROLL
-      for (int v = 0; v + 1 < kVectors; ++v) store(hn::BitCast(Floats(), at[p][v]), to + v * kLanes);
-      last.store(hn::BitCast(Floats(), at[p][kVectors - 1]), to + (kVectors - 1) * kLanes);
-    }
-  }
-
-  // Vectors are narrowed four at a time, whichever pixels they belong to.
-  HWY_INLINE void store_bytes(const ProductOutput& out, int64_t pixel, int64_t count, int64_t channel) const {
-    constexpr int kAll = kPixels * kVectors;
-    constexpr int64_t kPixelBytes = kVectors * kLanes;
-    const Narrower narrow(out.narrowing);
-    const auto vector = [&](int i) HWY_ATTR { return i < kAll ? at[i / kVectors][i % kVectors] : at[0][0]; };
-    ByteVec bytes[(kAll + 3) / 4];
-    HALFPIXEL_UNROLL
-    for (int i = 0; i < kAll; i += 4) bytes[i / 4] = narrow(vector(i), vector(i + 1), vector(i + 2), vector(i + 3));
-
-    const int64_t stride = out.stride;
-    const int64_t channels = out.channels - channel;
-    uint8_t* to = reinterpret_cast<uint8_t*>(out.data) + pixel * stride + channel;
-    if (kAll % 4 == 0 && count >= kPixels && channels >= kPixelBytes && (kVectors == 4 || stride == kPixelBytes)) {
-      HALFPIXEL_UNROLL
-      for (int i = 0; i < kAll / 4; ++i, advance(to, kVectors == 4 ? stride : kByteLanes))
-        hn::StoreU(bytes[i], Bytes(), to);
-      return;
-    }
-    HWY_ALIGN uint8_t held[sizeof bytes];
-    HALFPIXEL_UNROLL
-    for (int i = 0; i < kAll; i += 4) hn::Store(bytes[i / 4], Bytes(), held + i * kLanes);
-    const uint8_t* from = held;
-    for (int64_t left = std::min<int64_t>(count, kPixels); left > 0; --left, from += kPixelBytes, to += stride) {
-      if (channels >= kPixelBytes) {
-        std::memcpy(to, from, kPixelBytes);
-      } else {
-        copy_bytes(from, to, channels);
-      }
-    }
-  }
-};
-
 template <class Products>
 constexpr int64_t kWordBytes = Products::kGroup * Products::kElementBytes;
 
 template <class Products, int kPixels, int kVectors>
-HWY_INLINE void accumulate(SumTile<kPixels, kVectors>& tile, const std::byte* const (&inputs)[kPixels], int64_t offset,
-                           const std::byte* weights) {
-  decltype(Products::words(weights)) factors[kVectors];
-  HALFPIXEL_UNROLL
-  for (int v = 0; v < kVectors; ++v) factors[v] = Products::words(weights + v * kLanes * kWordBytes<Products>);
-  HALFPIXEL_UNROLL
-  for (int p = 0; p < kPixels; ++p) {
-    const auto word = Products::repeated_word(inputs[p] + offset);
+HWY_INLINE void accumulate(SumTile<kPixels, kVectors>& tile, const std::byte* const (&inputs)[kPixels],
+                           const ProductArgs& args) {
+  constexpr int64_t kVectorBytes = kLanes * kWordBytes<Products>;
+  const std::byte* weights = args.weights;
+  const int32_t* offset = args.offsets;
+  const int32_t* end = offset + args.words;
+  do {
+    decltype(Products::words(weights)) factors[kVectors];
     HALFPIXEL_UNROLL
-    for (int v = 0; v < kVectors; ++v) tile.at[p][v] = Products::add(tile.at[p][v], word, factors[v]);
-  }
+    for (int v = 0; v < kVectors; ++v) factors[v] = Products::words(weights + v * kVectorBytes);
+    const int64_t at = *offset;
+    HALFPIXEL_UNROLL
+    for (int p = 0; p < kPixels; ++p) {
+      const auto word = Products::repeated_word(inputs[p] + at);
+      HALFPIXEL_UNROLL
+      for (int v = 0; v < kVectors; ++v) tile.at[p][v] = Products::add(tile.at[p][v], word, factors[v]);
+    }
+    weights += kVectors * kVectorBytes;
+  } while (++offset != end);
+  tile.pin();
 }
 
 template <class Products, int kPixels, int kVectors>
 HWY_NOINLINE void multiply_tiles(const ProductArgs& args, const ProductOutput& out, int64_t first, int64_t last) {
-  constexpr int64_t kWeightsStep = kVectors * kLanes * kWordBytes<Products>;
   Cursor cursor(args, first);
   for (int64_t pixel = first; pixel < last; pixel += kPixels) {
     const std::byte* inputs[kPixels];
@@ -140,13 +49,7 @@ HWY_NOINLINE void multiply_tiles(const ProductArgs& args, const ProductOutput& o
         for (int v = 0; v < kVectors; ++v) tile.at[p][v] = hn::Add(tile.at[p][v], term);
       }
     }
-    const std::byte* weights = args.weights;
-    const int32_t* offset = args.offsets;
-    const int32_t* end = offset + args.words;
-    do {
-      accumulate<Products>(tile, inputs, *offset, weights);
-      weights += kWeightsStep;
-    } while (++offset != end);
+    accumulate<Products>(tile, inputs, args);
     tile.finish(out, pixel, last - pixel, 0);
   }
 }
@@ -164,6 +67,30 @@ void matrix(const ProductArgs& args, const ProductOutput& out) {
   if (rest > 1) return multiply_tiles<Products, 4, kVectors>(args, out, whole, out.pixels);
   multiply_tiles<Products, 1, kVectors>(args, out, whole, out.pixels);
 }
+
+#if HWY_TARGET == HWY_AVX3
+// One vector of outputs would wait on a load for each product. Here each output has two lanes, and a word twice the
+// bytes.
+struct PairedByteProducts : ByteProducts {
+  static HWY_INLINE IntVec repeated_word(const std::byte* from) { return hn::BitCast(Ints(), repeated_pair(from)); }
+};
+
+void paired_matrix(const ProductArgs& args, const ProductOutput& out) {
+  constexpr int kPixels = 8;
+  Cursor cursor(args, 0);
+  for (int64_t pixel = 0; pixel < out.pixels; pixel += kPixels) {
+    const std::byte* inputs[kPixels];
+    cursor.take(inputs, out.pixels - pixel);
+    SumTile<kPixels, 2> halves;
+    halves.fill(nullptr);
+    accumulate<PairedByteProducts>(halves, inputs, args);
+    SumTile<kPixels, 1> tile;
+    tile.add_pairs_of(halves);
+    tile.add_to_each_pixel(out.bias);
+    tile.finish(out, pixel, out.pixels - pixel, 0);
+  }
+}
+#endif
 
 // The channels from `channel` on, for every pixel of the row. A last tile that is not full reads past the row.
 template <class Products, int kPixels, int kVectors>
@@ -190,6 +117,7 @@ HWY_NOINLINE void depthwise_tiles(const ProductArgs& args, const ProductOutput& 
       }
       weights += kVectorBytes;
     } while (++offset != end);
+    tile.pin();
     tile.finish(out, pixel, out.pixels - pixel, channel);
   }
 }
@@ -285,6 +213,12 @@ ProductKernels product_kernels([[maybe_unused]] Multiplier multiplier) {
 #endif
 #if HWY_TARGET == HWY_AVX3
   if (multiplier == Multiplier::kWideDot) return kernels_on<VnniWideProducts>();
+  if (multiplier == Multiplier::kPairedByteDot) {
+    ProductKernels kernels = kernels_on<ByteProducts>();
+    kernels.group *= 2;
+    kernels.matrix = paired_matrix;
+    return kernels;
+  }
 #endif
   return kernels_on<WideProducts>();
 }

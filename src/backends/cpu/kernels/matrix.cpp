@@ -1,6 +1,5 @@
 // The one matrix kernel, behind dense and pointwise convolution, MatMul and Winograd's products. Weights are packed;
 // inputs are broadcast from where they lie.
-#include <cstring>
 
 #include "backends/cpu/kernels/cursor.hpp"
 #include "backends/cpu/kernels/tile.hpp"
@@ -15,9 +14,7 @@ HWY_INLINE Vec repeated(const float* from) {
   if constexpr (kGroup == 1) {
     return splat(*from);
   } else if constexpr (kGroup == 2) {
-    double pair = 0;
-    std::memcpy(&pair, from, sizeof pair);
-    return hn::BitCast(Floats(), hn::Set(hn::Repartition<double, Floats>(), pair));
+    return repeated_pair(from);
   } else {
     return hn::LoadDup128(Floats(), from);
   }
@@ -30,15 +27,7 @@ HWY_INLINE auto fold(const Tile<kPixels, kVectors>& tile) {
     return tile;
   } else {
     Tile<kPixels, (kVectors + 1) / 2> halved;
-    HALFPIXEL_UNROLL
-    for (int p = 0; p < kPixels; ++p) {
-      HALFPIXEL_UNROLL
-      for (int v = 0; v < kVectors; v += 2) {
-        const Vec low = tile.at[p][v];
-        const Vec high = tile.at[p][v + 1 < kVectors ? v + 1 : v];
-        halved.at[p][v / 2] = hn::Add(hn::ConcatEven(Floats(), high, low), hn::ConcatOdd(Floats(), high, low));
-      }
-    }
+    halved.add_pairs_of(tile);
     return fold<kGroup / 2>(halved);
   }
 }
@@ -93,9 +82,7 @@ HWY_NOINLINE void multiply_tiles(const MatrixArgs& args, const Output& out, int6
                          : accumulate<kGroup, false>(tile, inputs, args, nullptr, consecutive);
     }
     auto sums = fold<kGroup>(tile);
-    if (kGroup > 1 && args.bias != nullptr) {
-      sums.transform([&](Vec sum, int v) HWY_ATTR { return hn::Add(sum, load(args.bias + v * kLanes)); });
-    }
+    if (kGroup > 1 && args.bias != nullptr) sums.add_to_each_pixel(args.bias);
     sums.finish(out, pixel, last - pixel, 0);
   }
 }

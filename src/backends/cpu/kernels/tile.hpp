@@ -1,32 +1,15 @@
-// A tile is some pixels by some vectors of results, held in registers from the first product to the store.
+// A tile is a grid of floats that can apply an epilogue and store itself.
 #pragma once
 
-#include "backends/cpu/kernels/simd.hpp"
+#include "backends/cpu/kernels/grid.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 
 template <int kPixels, int kVectors>
-struct Tile {
-  // Replaces each result by f(result, its vector's index).
-  template <class F>
-  HWY_INLINE void transform(const F& f) {
-    HALFPIXEL_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      HALFPIXEL_UNROLL
-      for (int p = 0; p < kPixels; ++p) at[p][v] = f(at[p][v], v);
-    }
-  }
-
-  // Sets each pixel to these channels, or to zero if they are null.
-  HWY_INLINE void fill(const float* channels) {
-    HALFPIXEL_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const Vec value = channels != nullptr ? load(channels + v * kLanes) : zero();
-      HALFPIXEL_UNROLL
-      for (int p = 0; p < kPixels; ++p) at[p][v] = value;
-    }
-  }
+struct Tile : Grid<float, kPixels, kVectors> {
+  using Grid<float, kPixels, kVectors>::at;
+  using Grid<float, kPixels, kVectors>::transform;
 
   // Applies the epilogue to the first `count` pixels, and stores them from this pixel and channel of the output on.
   // Only the last vector may reach past the output's channels.
@@ -49,8 +32,6 @@ struct Tile {
       advance(to, stride);
     }
   }
-
-  Vec at[kPixels][kVectors];
 
  private:
   HWY_INLINE void add_residual(const Epilogue& epilogue, int64_t pixel, int64_t count, int64_t channel) {

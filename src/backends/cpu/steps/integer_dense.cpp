@@ -98,7 +98,9 @@ class IntegerDense final : public IntegerConvStep {
           put_weights(std::span(centred).subspan(segment * segments_.length, segments_.length),
                       &words[segment * segments_.words * kernels.word_bytes()]);
         }
-        kernels.word_bytes() == 4 ? spread_words<4>(words, word, word_step) : spread_words<2>(words, word, word_step);
+        (kernels.word_bytes() == 8   ? spread_words<8>
+         : kernels.word_bytes() == 4 ? spread_words<4>
+                                     : spread_words<2>)(words, word, word_step);
       }
     });
     return packed;
@@ -194,8 +196,18 @@ class IntegerDense final : public IntegerConvStep {
 
 std::unique_ptr<IntegerConvStep> make_integer_dense(Lowering& lowering, const IntegerLayer& layer,
                                                     const ProductKernels& kernels, int32_t residue) {
-  return std::make_unique<IntegerDense>(lowering, layer, kernels, residue,
-                                        planar_source(lowering.graph, layer.shape, layer.x));
+  const ConvShape& shape = layer.shape;
+  const ValueId planar = planar_source(lowering.graph, shape, layer.x);
+  const bool can_pair = kernels.lanes == kLanesForGroups && kernels.element_bytes == 1 && residue == 0 &&
+                        planar == kAbsent && shape.outputs / shape.groups <= kernels.lanes;
+  const ProductKernels paired = can_pair ? lowering.machine.kernels->products(Multiplier::kPairedByteDot) : kernels;
+  // A step takes a cycle a pixel either way, and adding the pairs two more.
+  const auto steps = [&](const ProductKernels& on) {
+    const Segments segments(shape, on, false);
+    return segments.count * segments.words;
+  };
+  return std::make_unique<IntegerDense>(lowering, layer, steps(paired) + 2 < steps(kernels) ? paired : kernels, residue,
+                                        planar);
 }
 
 }  // namespace halfpixel::cpu
