@@ -155,7 +155,13 @@ TensorType Resize::infer(const Operands& in) const {
   check_attributes(*this, in);
   const std::vector<ResizeAxis> resolved = resolve(*this, in);
   Shape shape = in.shape(0);
-  for (size_t i = 0; i < axes.size(); ++i) shape[normalize_axis(axes[i], shape.size())] = resolved[i].output;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (resolved[i].output > kMaxResizedLength) {
+      throw over_limit("resizes an axis to {} cells, and the limit is {}", resolved[i].output, kMaxResizedLength)
+          .remedy("check its sizes or scales");
+    }
+    shape[normalize_axis(axes[i], shape.size())] = resolved[i].output;
+  }
   return {in.dtype(0), shape};
 }
 

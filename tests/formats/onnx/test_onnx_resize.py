@@ -191,6 +191,12 @@ def test_unknown_modes_and_contradictions_are_invalid(load, operands, attributes
         load(model)
 
 
+def test_vast_axis_is_refused(load):
+    model, _ = one_node("Upsample", floats(1, 2), floats(2**24), opset=9)
+    with pytest.raises(halfpixel.LimitError, match="resizes an axis to 33554432 cells, and the limit is 16777216"):
+        load(model)
+
+
 def test_upsample_cannot_shrink(load):
     model, _ = one_node("Upsample", floats(1, 2), floats(0.5), opset=9)
     with pytest.raises(halfpixel.InvalidError, match="below 1"):

@@ -156,7 +156,7 @@ HWY_INLINE ByteVec deal_words(ByteVec bytes) {
   } else {
     HWY_ALIGN int32_t order[kLanes];
     HALFPIXEL_UNROLL
-    for (int i = 0; i < kLanes; ++i) order[i] = i % 4 * (kLanes / 4) + i / 4;
+    for (int i = 0; i < kLanes; ++i) order[i] = i % 4 * static_cast<int>(kLanes / 4) + i / 4;
     return hn::BitCast(Bytes(), hn::TableLookupLanes(hn::BitCast(Ints(), bytes), hn::SetTableIndices(Ints(), order)));
   }
 }

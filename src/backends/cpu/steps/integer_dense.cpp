@@ -43,8 +43,9 @@ class IntegerDense final : public IntegerConvStep {
                 lowering.machine.cache_bytes) {
     inputs = {lowering.read_unsigned(is_planar_ ? planar : layer.x)};
     inputs[0].is_by_rows = !is_planar_;
-    weights_ = lowering.weights.derive(layer.weights, text("{} {} {}", panels_.form(), segments_.taps, form(layer)),
-                                       [&] { return pack(layer); });
+    weights_ =
+        lowering.weights.derive(layer.weights, text("{} {} {}", panels_.split_form(), segments_.taps, form(layer)),
+                                [&] { return pack(layer); });
     weight_bytes = static_cast<int64_t>(weights_.byte_size());
     block_rows_ = choose_block_rows(lowering.machine, shape, kernels.element_bytes, weight_bytes);
     list_offsets();

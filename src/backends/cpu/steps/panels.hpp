@@ -29,7 +29,7 @@ class PanelSplit {
     return (panel * vectors_each_ + std::min(panel, wider_panels_)) * lanes_;
   }
   // For the weight cache.
-  std::string form() const;
+  std::string split_form() const;
 
  private:
   int64_t outputs_;

@@ -27,7 +27,8 @@ void take_leaky_quantize(const Lowering& lowering, SumEnding& ending) {
   ending.narrowing = narrowing_for(*output, bounds_of(output->dtype));
   ending.slope = function->alpha;
   ending.divisor = Divisor(output->scale);
-  ending.followers.insert(ending.followers.end(), {activation, last});
+  ending.followers.push_back(activation);
+  ending.followers.push_back(last);
 }
 
 }  // namespace
