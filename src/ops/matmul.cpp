@@ -22,16 +22,13 @@ TensorType MatMul::infer(const Operands& in) const {
 }
 
 void MatMul::evaluate(const Operands& in, Tensor& out) const {
-  const Shape batch = batch_axes(out.shape());
-  const Shape a_strides = broadcast_strides(batch_axes(in.shape(0)), batch.size());
-  const Shape b_strides = broadcast_strides(batch_axes(in.shape(1)), batch.size());
-  const int64_t rows = out.shape()[batch.size()];
+  const int64_t rows = out.shape()[out.shape().size() - 2];
   const int64_t columns = out.shape().back();
   const int64_t depth = in.shape(0).back();
   const std::span<float> result = out.values<float>();
-  for_each_index(batch, [&](const Shape& index, int64_t matrix) {
-    const float* a = in[0].values<float>().data() + dot(index, a_strides) * rows * depth;
-    const float* b = in[1].values<float>().data() + dot(index, b_strides) * depth * columns;
+  for_each_product(in.shape(0), in.shape(1), out.shape(), [&](int64_t a_matrix, int64_t b_matrix, int64_t matrix) {
+    const float* a = in[0].values<float>().data() + a_matrix * rows * depth;
+    const float* b = in[1].values<float>().data() + b_matrix * depth * columns;
     for (int64_t m = 0; m < rows; ++m) {
       for (int64_t n = 0; n < columns; ++n) {
         double sum = 0;

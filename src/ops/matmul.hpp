@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/axes.hpp"
 #include "ops/op.hpp"
 
 namespace halfpixel {
@@ -16,5 +17,15 @@ struct MatMul {
 
 // All but the last two axes.
 inline Shape batch_axes(const Shape& matrices) { return matrices.slice(0, matrices.size() - 2); }
+
+// Calls visit(matrix of a, matrix of b, matrix of the result) for each product of a batch.
+template <class Visitor>
+void for_each_product(const Shape& a, const Shape& b, const Shape& result, const Visitor& visit) {
+  const Shape batch = batch_axes(result);
+  const Shape a_strides = broadcast_strides(batch_axes(a), batch.size());
+  const Shape b_strides = broadcast_strides(batch_axes(b), batch.size());
+  for_each_index(
+      batch, [&](const Shape& index, int64_t matrix) { visit(dot(index, a_strides), dot(index, b_strides), matrix); });
+}
 
 }  // namespace halfpixel

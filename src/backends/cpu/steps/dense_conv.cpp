@@ -55,7 +55,7 @@ class DenseConv final : public FusedStep {
   }
 
   void run(const Task& task) const override {
-    const Interval rows = units_are_rows ? task.units : Interval{0, rows_};
+    const Interval rows = units_are_rows ? task.units : Interval{0, shape_.images * shape_.down.output};
     const Interval panels = units_are_rows ? Interval{0, shape_.groups * panels_.count()} : task.units;
     for (int64_t y = rows.begin; y < rows.end;) {
       const int64_t count = std::min({rows.end - y, block_rows_, rows_together(task, y), input_rows_together(task, y)});
@@ -73,7 +73,7 @@ class DenseConv final : public FusedStep {
   void choose_units() override {
     const int64_t panels = shape_.groups * panels_.count();
     if (!divides_by_panels(shape_, panels)) return;
-    rows_ = std::exchange(units, panels);
+    units = panels;
     units_are_rows = false;
   }
 
@@ -206,7 +206,6 @@ class DenseConv final : public FusedStep {
   bool is_staged_;
   bool weights_stay_;
   int64_t block_rows_ = 1;
-  int64_t rows_ = 0;  // When the units are panels.
 };
 
 }  // namespace

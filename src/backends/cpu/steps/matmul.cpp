@@ -54,13 +54,9 @@ class BatchedMatMul final : public Step {
 }  // namespace
 
 std::vector<std::pair<int64_t, int64_t>> matrix_pairs(const Graph& graph, const Node& node) {
-  const Shape batch = batch_axes(graph.shape(node.outputs[0]));
-  const Shape a_strides = broadcast_strides(batch_axes(graph.shape(node.inputs[0])), batch.size());
-  const Shape b_strides = broadcast_strides(batch_axes(graph.shape(node.inputs[1])), batch.size());
   std::vector<std::pair<int64_t, int64_t>> pairs;
-  for_each_index(batch, [&](const Shape& index, int64_t /*position*/) {
-    pairs.emplace_back(dot(index, a_strides), dot(index, b_strides));
-  });
+  for_each_product(graph.shape(node.inputs[0]), graph.shape(node.inputs[1]), graph.shape(node.outputs[0]),
+                   [&](int64_t a, int64_t b, int64_t /*matrix*/) { pairs.emplace_back(a, b); });
   return pairs;
 }
 
