@@ -51,10 +51,21 @@ def fan(_: str, y: str) -> list[NodeProto]:
     ]
 
 
+def branches(x: str, y: str) -> list[NodeProto]:
+    """Each If is a stage, and so is what lies between two."""
+    result = [helper.make_tensor_value_info(f"{y}r", TensorProto.FLOAT, None)]
+    body = helper.make_graph([node("Neg", [x], [f"{y}r"])], "branch", [], result)
+    return [
+        node("ReduceMax", [x], [f"{y}m"], keepdims=0),
+        node("Less", [f"{y}m", "half"], [f"{y}c"]),
+        node("If", [f"{y}c"], [y], then_branch=body, else_branch=body),
+    ]
+
+
 def model_of(block: Block, nodes: int) -> bytes:
     names = [f"v{i}" for i in range(nodes // 4 + 1)]
     body = [one for x, y in itertools.pairwise(names) for one in block(x, y)]
-    body.append(node("Sum", names[1:] if block is fan else names[-1:], ["y"]))
+    body.append(node("Concat", names[1:] if block is fan else names[-1:], ["y"], axis=1))
     constants = {"w": np.full((4, 4, 3, 3), -0.01, np.float32), "half": np.array(0.5, np.float32)}
     graph = helper.make_graph(
         body,
@@ -94,7 +105,7 @@ def main() -> None:
     counts = (1000, 10_000, 100_000)
     rows = [
         [block.__name__, *(figure(microseconds_a_node(block, count)) for count in counts)]
-        for block in (residual, quantised, shuffles, fan)
+        for block in (residual, quantised, shuffles, fan, branches)
     ]
     print_table("From bytes to the first answer, in µs a node", [f"{count:,} nodes" for count in counts], rows)
 

@@ -20,7 +20,7 @@ using Stream = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 constexpr uintmax_t kMaxFileBytes = uintmax_t{4} << 30;
 
-constexpr std::array kEndingSignals = {SIGHUP, SIGINT, SIGTERM};
+constexpr std::array kEndingSignals = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXFSZ};
 // Any thread may be the one to take it, so blocking it would not do.
 std::atomic<int> waiting_signal = 0;
 

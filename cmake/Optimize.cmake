@@ -22,3 +22,8 @@ function(halfpixel_optimize target level)
   endif()
   target_precompile_headers(${target} REUSE_FROM ${shared})
 endfunction()
+
+# Keeps some of the calling folder's sources small, though its target is built for speed.
+function(halfpixel_keep_small)
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+endfunction()

@@ -34,6 +34,15 @@ void for_each_field(std::string_view message, const Reader& read) {
   }
 }
 
+inline size_t count_fields(std::string_view message, uint32_t number) {
+  size_t count = 0;
+  for_each_field(message, [&](pbf_reader& field) {
+    count += field.tag() == number ? 1 : 0;
+    field.skip();
+  });
+  return count;
+}
+
 inline std::string_view bytes_of(pbf_reader& field) {
   const protozero::data_view view = field.get_view();
   return {view.data(), view.size()};

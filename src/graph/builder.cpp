@@ -32,9 +32,12 @@ std::vector<bool> needed_values(const Graph& graph) {
 
 }  // namespace
 
-void Builder::continue_from(const Graph& source) {
+void Builder::reserve_as_much_as(const Graph& source) {
   graph_.values.reserve(source.values.size());
   graph_.nodes.reserve(source.nodes.size());
+}
+
+void Builder::continue_from(const Graph& source) {
   graph_.keeps_dequantize = source.keeps_dequantize;
   graph_.folding_allowance = source.folding_allowance;
   is_rewrite_ = true;

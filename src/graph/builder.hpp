@@ -15,8 +15,9 @@ class Builder {
   // In a specialised graph the shapes are final, so ShapeOf folds too.
   explicit Builder(bool specialized = false) { graph_.specialized = specialized; }
 
-  // For a rewrite of `source`: makes room for as large a graph, and folds on the same terms.
+  // For a rewrite of `source`: folds on the same terms.
   void continue_from(const Graph& source);
+  void reserve_as_much_as(const Graph& source);
   // See Graph::keeps_dequantize.
   void keep_dequantize() { graph_.keeps_dequantize = true; }
   // The format lets no caller change a dimension that the file fixes, so formulas may rely on any that is known.

@@ -4,19 +4,26 @@
 
 namespace halfpixel {
 
-Rewriter::Rewriter(const Graph& source, bool specialized)
-    : source_(source), builder_(specialized), new_ids_(source.values.size(), kAbsent) {
+Rewriter::Rewriter(const Graph& source, bool specialized, Extent extent) : source_(source), builder_(specialized) {
   builder_.continue_from(source);
+  if (extent == Extent::kPart) return;
+  builder_.reserve_as_much_as(source);
+  new_ids_.resize(source.values.size(), kAbsent);
 }
 
 Rewriter::Rewriter(const Graph& source) : Rewriter(source, source.specialized) {
   for (const ValueId id : source.inputs) bind(id, builder_.input(source.type(id)));
 }
 
+ValueId& Rewriter::new_id(ValueId old) {
+  return new_ids_.empty() ? new_ids_of_part_.try_emplace(old, kAbsent).first->second : new_ids_[old];
+}
+
 ValueId Rewriter::operator[](ValueId old) {
   if (old == kAbsent) return kAbsent;
-  if (new_ids_[old] == kAbsent) bind(old, builder_.constant(source_.values[old].constant));
-  return new_ids_[old];
+  ValueId& id = new_id(old);
+  if (id == kAbsent) id = builder_.constant(source_.values[old].constant);
+  return id;
 }
 
 std::vector<ValueId> Rewriter::operator[](const std::vector<ValueId>& old) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "graph/builder.hpp"
@@ -11,14 +12,15 @@ class Rewriter {
  public:
   // The new graph has the same inputs.
   explicit Rewriter(const Graph& source);
-  // The caller adds the inputs and binds them.
-  Rewriter(const Graph& source, bool specialized);
+  // The caller adds the inputs and binds them. For a part, time and memory do not depend on the size of the whole.
+  enum class Extent { kWhole, kPart };
+  Rewriter(const Graph& source, bool specialized, Extent extent = Extent::kWhole);
 
   Builder& builder() { return builder_; }
   // The new value for an old one that is bound, constant or absent.
   ValueId operator[](ValueId old);
   std::vector<ValueId> operator[](const std::vector<ValueId>& old);
-  void bind(ValueId old, ValueId replacement) { new_ids_[old] = replacement; }
+  void bind(ValueId old, ValueId replacement) { new_id(old) = replacement; }
 
   void copy(const Node& node);
   // Adds a node under the old one's name, and binds the old one's outputs to its own.
@@ -27,9 +29,12 @@ class Rewriter {
   Graph finish() &&;
 
  private:
+  ValueId& new_id(ValueId old);
+
   const Graph& source_;
   Builder builder_;
   std::vector<ValueId> new_ids_;
+  std::map<ValueId, ValueId> new_ids_of_part_;
 };
 
 }  // namespace halfpixel

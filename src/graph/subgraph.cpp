@@ -10,7 +10,7 @@ namespace halfpixel {
 
 Subgraph extract_subgraph(const Graph& graph, std::span<const int32_t> nodes, std::vector<ValueId> outputs) {
   Subgraph part;
-  Rewriter rewriter(graph, graph.specialized);
+  Rewriter rewriter(graph, graph.specialized, Rewriter::Extent::kPart);
   std::set<ValueId> taken;
   const auto take_inputs = [&](const std::vector<ValueId>& ids) {
     for (const ValueId id : ids) {

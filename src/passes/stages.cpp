@@ -69,11 +69,7 @@ std::vector<bool> inputs_that_decide_shapes(const Graph& graph) {
   return decides;
 }
 
-Stage extract_stage(const Graph& graph, const std::vector<int>& stages, int index, std::vector<ValueId> outputs) {
-  std::vector<int32_t> nodes;
-  for (int32_t i = 0; i < std::ssize(stages); ++i) {
-    if (stages[i] == index) nodes.push_back(i);
-  }
+Stage extract_stage(const Graph& graph, std::span<const int32_t> nodes, std::vector<ValueId> outputs) {
   Subgraph part = extract_subgraph(graph, nodes, std::move(outputs));
   std::vector<bool> decides_shapes = inputs_that_decide_shapes(part.graph);
   return {std::move(part.graph), std::move(part.inputs), std::move(part.outputs), std::move(decides_shapes)};
@@ -94,15 +90,18 @@ std::vector<Stage> split_stages(Graph graph) {
     result.back().graph = std::move(graph);
     return result;
   }
+  std::vector<std::vector<int32_t>> nodes(last + 1);
+  for (int32_t i = 0; i < std::ssize(stages); ++i) nodes[stages[i]].push_back(i);
+  std::vector<bool> is_passed_on(graph.values.size());
   // From the last stage back, so that each knows what the later ones take from it.
   std::vector<std::vector<ValueId>> outputs(last + 1);
   outputs[last] = graph.outputs;
   for (int index = last; index >= 0; --index) {
     if (outputs[index].empty()) continue;
-    for (const ValueId id : result.emplace_back(extract_stage(graph, stages, index, outputs[index])).inputs) {
-      if (graph.values[id].producer < 0) continue;
-      std::vector<ValueId>& given = outputs[stages[graph.values[id].producer]];
-      if (std::ranges::find(given, id) == given.end()) given.push_back(id);
+    for (const ValueId id : result.emplace_back(extract_stage(graph, nodes[index], outputs[index])).inputs) {
+      if (graph.values[id].producer < 0 || is_passed_on[id]) continue;
+      is_passed_on[id] = true;
+      outputs[stages[graph.values[id].producer]].push_back(id);
     }
   }
   std::ranges::reverse(result);

@@ -1,1 +1,3 @@
 halfpixel_folder(plan USES graph)
+# These wait on accelerators' compilers.
+halfpixel_keep_small(offload.cpp partition.cpp)

@@ -24,22 +24,26 @@ class WeightCache {
   // What make() gives. `form` names the derivation, with every parameter that it depends on.
   template <class Make>
   Tensor derive(const Tensor& source, const std::string& form, const Make& make) {
-    std::weak_ptr<Entry>& slot = entries_[{source.data(), form_of(source.shape()) + form}];
-    std::shared_ptr<Entry> entry = slot.lock();
-    if (!entry) slot = entry = std::make_shared<Entry>(source, make());
+    if (entries_.size() >= next_sweep_) forget_unused();
+    const std::pair key(source.data(), form_of(source.shape()) + form);
+    std::shared_ptr<Entry> entry = entries_[key].lock();
+    if (!entry) entries_[key] = entry = std::make_shared<Entry>(source, make());
     Tensor& derived = entry->second;
     return Tensor::view(derived.dtype(), derived.shape(), derived.data(), entry);
   }
 
+ private:
+  // Only once the entries have doubled, so that it costs a constant time for each.
   void forget_unused() {
     std::erase_if(entries_, [](const auto& item) { return item.second.expired(); });
+    next_sweep_ = 2 * entries_.size() + 64;
   }
 
- private:
   // The source is kept, so that its address cannot come to mean another tensor.
   using Entry = std::pair<Tensor, Tensor>;
 
   std::map<std::pair<const std::byte*, std::string>, std::weak_ptr<Entry>> entries_;
+  size_t next_sweep_ = 0;
 };
 
 }  // namespace halfpixel

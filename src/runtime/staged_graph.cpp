@@ -10,7 +10,7 @@ namespace halfpixel {
 namespace {
 
 // For each stage.
-constexpr int64_t kMaxPlans = 16;
+constexpr size_t kMaxPlans = 16;
 
 std::vector<std::vector<std::unique_ptr<StagedGraph>>> stage_bodies(const std::vector<Stage>& stages) {
   std::vector<std::vector<std::unique_ptr<StagedGraph>>> bodies;
@@ -40,21 +40,23 @@ bool Plan::suits(std::span<const Tensor> given) const {
 }
 
 StagedGraph::StagedGraph(Graph simplified)
-    : input_ids(simplified.inputs), stages(split_stages(std::move(simplified))), bodies(stage_bodies(stages)) {}
+    : input_ids(simplified.inputs),
+      stages(split_stages(std::move(simplified))),
+      bodies(stage_bodies(stages)),
+      plans_(stages.size()) {}
 
 std::shared_ptr<const Plan> StagedGraph::plan(size_t stage, const BackendList& backends,
                                               std::span<const Tensor> given) const {
   const std::scoped_lock lock(mutex_);
-  const auto cached = std::ranges::find_if(plans_, [&](const auto& plan) {
-    return plan->stage == stage && plan->backend_key == backends.key && plan->suits(given);
-  });
-  if (cached != plans_.end()) {
-    std::rotate(cached, cached + 1, plans_.end());
-    return plans_.back();
+  std::vector<std::shared_ptr<const Plan>>& plans = plans_[stage];
+  const auto cached = std::ranges::find_if(
+      plans, [&](const auto& plan) { return plan->backend_key == backends.key && plan->suits(given); });
+  if (cached != plans.end()) {
+    std::rotate(cached, cached + 1, plans.end());
+    return plans.back();
   }
 
   const auto plan = std::make_shared<Plan>();
-  plan->stage = stage;
   plan->backend_key = backends.key;
   for (size_t i = 0; i < given.size(); ++i) {
     plan->inputs.push_back(type_of(given[i]));
@@ -66,11 +68,8 @@ std::shared_ptr<const Plan> StagedGraph::plan(size_t stage, const BackendList& b
   plan->placements = std::move(offloaded.placements);
   plan->executable = std::move(offloaded.executable);
 
-  // A stage after a detector gets a new plan for each count, and must not push out the detector's.
-  const auto is_of_stage = [&](const auto& other) { return other->stage == stage; };
-  if (std::ranges::count_if(plans_, is_of_stage) >= kMaxPlans) plans_.erase(std::ranges::find_if(plans_, is_of_stage));
-  weights_.forget_unused();
-  return plans_.emplace_back(plan);
+  if (plans.size() == kMaxPlans) plans.erase(plans.begin());
+  return plans.emplace_back(plan);
 }
 
 Graph StagedGraph::specialize_stage(size_t stage, std::span<const Tensor> given) const {

@@ -14,7 +14,6 @@ namespace halfpixel {
 
 // One stage, compiled by one list of backends for one set of inputs.
 struct Plan {
-  size_t stage = 0;
   std::string backend_key;
   std::vector<TensorType> inputs;
   std::vector<Tensor> input_values;  // Those that decide a shape; the others are false.
@@ -42,7 +41,9 @@ class StagedGraph {
 
  private:
   mutable std::mutex mutex_;
-  mutable std::vector<std::shared_ptr<const Plan>> plans_;  // The most recently used comes last.
+  // The most recently used comes last. Each stage has its own, since one after a detector gets a new plan for each
+  // count, and must not push out the detector's.
+  mutable std::vector<std::vector<std::shared_ptr<const Plan>>> plans_;
   mutable WeightCache weights_;
 };
 

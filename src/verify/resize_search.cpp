@@ -1,9 +1,11 @@
 #include "verify/resize_search.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "core/error.hpp"
+#include "graph/rewriter.hpp"
 #include "ops/resize_match.hpp"
 #include "verify/runs.hpp"
 
@@ -64,7 +66,7 @@ class Search {
       : graph_(graph), inputs_(inputs), accepts_(accepts) {}
 
   std::optional<ResizeFinding> attempt(const Change& change, std::span<const size_t> nodes) {
-    Graph altered = graph_;
+    std::map<const Node*, Resize> changed;
     std::optional<ResizeFinding> finding;
     std::string key;
     for (const size_t index : nodes) {
@@ -73,18 +75,19 @@ class Search {
       change(op);
       const std::string described = describe_change(original, op);
       if (described.empty()) continue;
-      altered.nodes[index].op = op;
+      changed.emplace(&graph_.nodes[index], op);
       key += text("{} {}\n", index, described);
       if (!finding) finding = {&graph_.nodes[index], 0, described};
       ++finding->changed;
     }
     if (!finding || !tried_.insert(key).second) return std::nullopt;
     try {
-      for (const size_t index : nodes) {
-        const Node& node = altered.nodes[index];
-        if (node.op.infer(GraphOperands(altered, node.inputs))[0] != altered.type(node.outputs[0])) return std::nullopt;
+      Rewriter rewriter(graph_);
+      for (const Node& node : graph_.nodes) {
+        const auto found = changed.find(&node);
+        rewriter.replace(node, found == changed.end() ? node.op : Op(found->second), rewriter[node.inputs]);
       }
-      return accepts_(run_as_model(std::move(altered), inputs_, {})) ? finding : std::nullopt;
+      return accepts_(run_as_model(std::move(rewriter).finish(), inputs_, {})) ? finding : std::nullopt;
     } catch (const Error&) {
       return std::nullopt;  // Not every pair of settings is valid.
     }

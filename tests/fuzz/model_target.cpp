@@ -27,6 +27,8 @@ Tensor input_for(const ValueInfo& input, size_t seed) {
   Shape shape = input.shape;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == kUnknown) shape[axis] = seed % 11 == axis ? 0 : axis == 0 ? 1 + seed % 2 : 8;
+    // All formats but ONNX let a caller change a known dimension.
+    if (seed % 31 == axis) shape[axis] = seed / 31 % 2 == 0 ? 0 : shape[axis] + 1;
   }
   Tensor tensor(input.dtype == DType::kFloat32 ? DType::kFloat32 : DType::kUint8, shape);
   for (size_t i = 0; i < tensor.size(); ++i) {

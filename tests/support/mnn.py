@@ -15,6 +15,7 @@ from MNN import expr
 from numpy.typing import NDArray
 
 import halfpixel
+from support.extremes import assert_survives_extremes
 from support.matching import OPERATOR_TOLERANCE, assert_outputs_match
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -94,7 +95,9 @@ def as_array(result: Any) -> NDArray[Any]:
 def assert_matches_mnn(path: Path, inputs: Arrays, tolerance: float = OPERATOR_TOLERANCE) -> None:
     expected = run_mnn(path, inputs)
     for backend in ("reference", "cpu"):
-        assert_outputs_match(halfpixel.load(path, backend=backend).run(inputs), expected, tolerance)
+        model = halfpixel.load(path, backend=backend)
+        assert_outputs_match(model.run(inputs), expected, tolerance)
+        assert_survives_extremes(model, inputs)
 
 
 class MnnModel:

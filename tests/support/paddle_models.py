@@ -19,6 +19,7 @@ import pytest
 from numpy.typing import NDArray
 
 import halfpixel
+from support.extremes import assert_survives_extremes
 from support.matching import OPERATOR_TOLERANCE, assert_matches
 
 os.environ.setdefault("GLOG_minloglevel", "2")
@@ -149,10 +150,12 @@ def assert_agrees(
 ) -> None:
     """On both backends."""
     for backend in ("reference", "cpu"):
-        actual = halfpixel.load(path, backend=backend, threads=1).run(inputs)
+        model = halfpixel.load(path, backend=backend, threads=1)
+        actual = model.run(inputs)
         assert len(actual) == len(expected), label
         for (name, array), wanted in zip(actual.items(), expected, strict=True):
             assert_matches(array, wanted, tolerance, f"{label} output {name!r} on {backend}")
+        assert_survives_extremes(model, inputs)
 
 
 def check(

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import halfpixel
+from support.extremes import assert_survives_extremes
 from support.matching import assert_outputs_match
 from support.tflite import ABSENT, TfliteModel, run_litert
 
@@ -80,6 +81,7 @@ class Row:
         for resize in (False, True):
             inputs = self.inputs(resize=resize)
             assert_outputs_match(model.run(inputs), run_litert(path, inputs, optimised=self.optimised))
+        assert_survives_extremes(model, self.inputs())
 
 
 def _is_input(operand: object) -> bool:

@@ -6,8 +6,7 @@ set_source_files_properties(steps/integer_conv.cpp steps/integer_dense.cpp PROPE
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 # These only match patterns, once for each plan.
-set_source_files_properties(batch_items.cpp formulas.cpp fuse_attention.cpp fuse_normalizations.cpp rewrite.cpp views.cpp
-  PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+halfpixel_keep_small(batch_items.cpp formulas.cpp fuse_attention.cpp fuse_normalizations.cpp rewrite.cpp views.cpp)
 
 # Compiles the kernels for one of Highway's targets, as the table k${table}Kernels. Only Highway's headers are used:
 # machine.cpp does the dispatch.

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <exception>
 
+#include "backends/cpu/batch_items.hpp"
 #include "core/integers.hpp"
 #include "core/memory.hpp"
 
@@ -82,7 +83,7 @@ class ItemByItem final : public Executable {
 }  // namespace
 
 bool pays_item_by_item(const Graph& graph, int64_t cache_bytes) {
-  if (graph.inputs.size() + graph.outputs.size() > kMaxTensors) return false;
+  if (item_count(graph) < 2 || graph.inputs.size() + graph.outputs.size() > kMaxTensors) return false;
   int64_t weights = 0;
   int64_t spilled = 0;
   for (const Value& value : graph.values) {
@@ -93,7 +94,7 @@ bool pays_item_by_item(const Graph& graph, int64_t cache_bytes) {
       spilled += bytes;
     }
   }
-  return spilled / graph.shape(graph.inputs[0])[0] > weights;
+  return spilled / item_count(graph) > weights;
 }
 
 std::unique_ptr<Executable> item_by_item(std::unique_ptr<Executable> for_one_item, int64_t items) {

@@ -91,9 +91,12 @@ void copy_for_one_item(const Graph& graph, const Node& node, int64_t items, Rewr
 
 }  // namespace
 
+int64_t item_count(const Graph& graph) {
+  return graph.inputs.empty() || graph.shape(graph.inputs[0]).empty() ? 1 : graph.shape(graph.inputs[0])[0];
+}
+
 std::optional<Graph> graph_of_one_item(const Graph& graph) {
-  if (graph.inputs.empty() || graph.shape(graph.inputs[0]).empty()) return std::nullopt;
-  const int64_t items = graph.shape(graph.inputs[0])[0];
+  const int64_t items = item_count(graph);
   const auto is_batch = [&](ValueId id) {
     const Shape& shape = graph.shape(id);
     return graph.constant(id) == nullptr && !shape.empty() && shape[0] % items == 0 && shape.element_count() > 0;

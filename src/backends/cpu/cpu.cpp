@@ -17,9 +17,9 @@ class CpuBackend final : public Backend {
   std::string detail() const override { return std::string(machine_.name); }
 
   std::unique_ptr<Executable> compile(Graph graph, WeightCache& weights) const override {
-    if (std::optional<Graph> item = cpu::graph_of_one_item(graph);
-        item && cpu::pays_item_by_item(graph, machine_.cache_bytes)) {
-      return cpu::item_by_item(compile(std::move(*item), weights), graph.shape(graph.inputs[0])[0]);
+    if (cpu::pays_item_by_item(graph, machine_.cache_bytes)) {
+      if (std::optional<Graph> item = cpu::graph_of_one_item(graph))
+        return cpu::item_by_item(compile(std::move(*item), weights), cpu::item_count(graph));
     }
     const Graph rewritten =
         cpu::fuse_attention(cpu::fuse_normalizations(cpu::rewrite_for_kernels(std::move(graph), weights)));

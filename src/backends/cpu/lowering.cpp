@@ -251,7 +251,8 @@ void Lowering::emit(std::unique_ptr<Step> step, const Node& node, std::string_vi
   profile.op.insert(0, node.op.name());
   profile.kernel = kernel;
   profile.shape = graph.shape(node.outputs[0]);
-  profile.multiply_adds = multiply_adds(graph, node);
+  // A Concat has a step for each operand, and counting looks at them all.
+  if (!node.op.is<Concat>()) profile.multiply_adds = multiply_adds(graph, node);
   program_.steps.push_back(std::move(step));
 }
 

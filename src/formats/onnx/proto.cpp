@@ -182,12 +182,7 @@ ValueInfoProto parse_value_info(std::string_view message) {
 }
 
 void parse_graph(std::string_view message, GraphProto& graph, int depth) {
-  size_t nodes = graph.nodes.size();
-  for_each_field(message, [&](pbf_reader& field) {
-    nodes += field.tag() == 1 ? 1 : 0;
-    field.skip();
-  });
-  check_node_count(nodes);
+  check_node_count(graph.nodes.size() + count_fields(message, 1));
   for_each_field(message, [&](pbf_reader& field) {
     switch (field.tag_and_type()) {
       case sized(1): append(graph.nodes, parse_node(bytes_of(field), depth)); break;

@@ -88,7 +88,6 @@ class Importer {
   Imported run() && {
     builder_.keep_dequantize();
     result_.resizable_inputs = true;
-    check_node_count(program_.operations.size());
     const std::vector<Needed> needed = needed_operations(program_);
     std::multimap<int64_t, const Operation*> feeds;
     for (const Needed& each : needed) {

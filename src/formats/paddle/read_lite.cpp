@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "formats/flatbuffer.hpp"
 #include "formats/paddle/lite.hpp"
 #include "paddle/schema_generated.h"
@@ -50,6 +51,7 @@ class LiteReader {
         program_.declared[copy(variable.name())] = *type;
       }
     });
+    check_node_count(length(block.ops()));
     for_each(block.ops(), [&](const lite::Op& op) { add_lite_operation(program_, read_operation(op)); });
     declare_lite_inputs(program_);
   }

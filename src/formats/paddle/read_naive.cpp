@@ -2,6 +2,7 @@
 // length in 8 bytes. So nothing is shared, and a list is never longer than what is left of the file.
 #include <bit>
 
+#include "core/limits.hpp"
 #include "formats/paddle/lite.hpp"
 
 namespace halfpixel::paddle {
@@ -96,6 +97,7 @@ Program read_naive_program(std::string_view content) {
   if (in.integer(8) == 0) return program;
   in.bytes(8);  // The main block's index, and its parent's.
   for_each(in, [&] { read_variable(in, program.declared); });
+  check_node_count(Cursor(in).integer(8));
   for_each(in, [&] { add_lite_operation(program, read_operation(in)); });
   declare_lite_inputs(program);
   return program;

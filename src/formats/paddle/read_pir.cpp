@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/limits.hpp"
 #include "formats/paddle/program.hpp"
 #include "formats/paddle/rules.hpp"
 
@@ -21,6 +22,14 @@ Error damaged(std::string_view cause) {
 const std::string& kind_of(const Json& item) { return item.at("#").get_ref<const std::string&>(); }
 const Json::array_t& items(const Json& list) { return list.get_ref<const Json::array_t&>(); }
 
+// Json's own conversion would take a float too, even one past the range.
+int64_t integer(const Json& number) {
+  if (!number.is_number_integer()) throw damaged("an index or a size is not a whole number");
+  return number.get<int64_t>();
+}
+
+int64_t id_of(const Json& value) { return integer(value.at("%")); }
+
 std::optional<TensorType> read_type(const Json& type) {
   static constexpr Choice<DType> kElements[] = {
       {"0.t_f32", DType::kFloat32}, {"0.t_f16", DType::kFloat16}, {"0.t_f64", DType::kFloat64},
@@ -31,7 +40,9 @@ std::optional<TensorType> read_type(const Json& type) {
   const Json& parts = type.at("D");
   const auto* element = std::ranges::find(kElements, kind_of(parts.at(0)), &Choice<DType>::spelling);
   if (element == std::end(kElements)) return std::nullopt;
-  return declared_type(element->value, parts.at(1).get<std::vector<int64_t>>());
+  std::vector<int64_t> dims;
+  for (const Json& dim : items(parts.at(1))) dims.push_back(integer(dim));
+  return declared_type(element->value, dims);
 }
 
 // A number as JSON has it, or an attribute that wraps one. Null if it is anything else.
@@ -88,7 +99,7 @@ class PirReader {
  private:
   // Value 0 is an absent operand.
   Names operand(const Json& value) {
-    const auto id = value.at("%").get<int64_t>();
+    const int64_t id = id_of(value);
     if (id == 0) return {};
     const auto found = values_.find(id);
     if (found == values_.end()) throw damaged(text("value {} is read before it is written", id));
@@ -96,7 +107,7 @@ class PirReader {
     return found->second;
   }
 
-  Names& bind(const Json& value) { return values_[value.at("%").get<int64_t>()] = {}; }
+  Names& bind(const Json& value) { return values_[id_of(value)] = {}; }
 
   void declare(const std::string& name, const Json& type) {
     if (const std::optional<TensorType> declared = read_type(type)) program_.declared[name] = *declared;
@@ -104,7 +115,7 @@ class PirReader {
 
   Names result(const Json& value) {
     const Json& type = value.at("TT");
-    const auto id = value.at("%").get<int64_t>();
+    const int64_t id = id_of(value);
     if (id == 0) return {};
     Names& names = bind(value);
     if (kind_of(type) != "0.t_vec") {
@@ -159,7 +170,7 @@ class PirReader {
       const Names list = operand(op.at("I").at(0));
       for (size_t i = 0; i < op.at("O").size(); ++i) take_from_list(list, i, op["O"].at(i));
     } else if (kind == "0.slice") {
-      take_from_list(operand(op.at("I").at(0)), attribute_value(op, "index").get<uint64_t>(), op.at("O").at(0));
+      take_from_list(operand(op.at("I").at(0)), integer(attribute_value(op, "index")), op.at("O").at(0));
     } else {
       read_operation(op);
     }
@@ -179,7 +190,7 @@ class PirReader {
     const auto results = words(rule != nullptr ? rule->results : "");
     for (size_t i = 0; i < op.at("I").size(); ++i) operation.inputs[slot(operands, i)] = operand(op["I"].at(i));
     for (size_t i = 0; i < op.at("O").size(); ++i) operation.outputs[slot(results, i)] = result(op["O"].at(i));
-    if (!op["O"].empty()) operation.name = text("{}_{}", type, op["O"].at(0).at("%").get<int64_t>());
+    if (!op["O"].empty()) operation.name = text("{}_{}", type, id_of(op["O"].at(0)));
     for (const Json& attribute : items(op.at("A"))) {
       const auto& name = attribute.at("N").get_ref<const std::string&>();
       operation.attributes[rule != nullptr ? rule->renamed(name) : name] = read_attribute(attribute.at("AT"));
@@ -192,6 +203,14 @@ class PirReader {
   int64_t inputs_ = 0;
 };
 
+// Each has one key "I", for its operands; a parameter has none. This is far quicker than parsing.
+size_t count_operations(std::string_view content) {
+  size_t count = 0;
+  for (size_t at = 0; (at = content.find("I\"", at + 1)) != std::string_view::npos;)
+    count += content[at - 1] == '"' ? 1 : 0;
+  return count;
+}
+
 }  // namespace
 
 bool looks_like_pir(std::string_view content) {
@@ -201,11 +220,12 @@ bool looks_like_pir(std::string_view content) {
 }
 
 Program read_pir(std::string_view content) {
+  check_node_count(count_operations(content));
   const Json root = Json::parse(content, nullptr, /*allow_exceptions=*/false);
   if (root.is_discarded()) throw damaged("the Paddle program is not valid JSON");
   try {
     if (root.at("base_code").at("magic") != "pir") throw damaged("its magic word is not \"pir\"");
-    if (const auto version = root["base_code"].at("version").get<int64_t>(); version < 0 || version > kNewestVersion) {
+    if (const int64_t version = integer(root["base_code"].at("version")); version < 0 || version > kNewestVersion) {
       throw unsupported("is a PIR program of version {}, and versions up to {} are known", version, kNewestVersion)
           .remedy("export the model with Paddle 3.3 or earlier");
     }

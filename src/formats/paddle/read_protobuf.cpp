@@ -1,6 +1,7 @@
 // .pdmodel and __model__: a ProgramDesc of Paddle's framework.proto.
 #include <utility>
 
+#include "core/limits.hpp"
 #include "formats/paddle/program.hpp"
 #include "formats/paddle/rules.hpp"
 #include "formats/protobuf.hpp"
@@ -134,6 +135,7 @@ void read_variable(std::string_view message, bool is_main_block, Program& progra
 }
 
 void read_block(std::string_view message, bool is_main, Program& program) {
+  check_node_count(count_fields(message, 4));
   for_each_field(message, [&](pbf_reader& field) {
     if (field.tag_and_type() == sized(3)) return read_variable(bytes_of(field), is_main, program);
     if (field.tag_and_type() != sized(4) || !is_main) return field.skip();

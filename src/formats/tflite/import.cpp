@@ -166,16 +166,4 @@ Imported import_tflite(ModelFiles& files, const LoadOptions& options) {
   return tflite::Importer(file.with_subgraph(signature.subgraph()), &signature, options).run();
 }
 
-std::vector<std::string> tflite_operators() {
-  std::vector<std::string> names;
-  for (const auto rules :
-       {tflite::control_rules(), tflite::index_rules(), tflite::sequence_rules(), tflite::detection_rules(),
-        tflite::layer_rules(), tflite::math_rules(), tflite::shape_rules(), tflite::slice_rules(),
-        tflite::quantized_rules(), tflite::quantized_function_rules()}) {
-    for (const tflite::Rule& rule : rules)
-      names.emplace_back(rule.custom_name.empty() ? EnumNameBuiltin(rule.code) : rule.custom_name);
-  }
-  return names;
-}
-
 }  // namespace halfpixel

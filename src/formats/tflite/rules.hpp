@@ -28,6 +28,9 @@ struct Rule {
   std::string_view custom_name = {};
 };
 
+// Null if Halfpixel lacks the operator altogether.
+const Rule* choose_rule(const OperatorKind& kind, bool is_quantized);
+
 std::span<const Rule> control_rules();
 std::span<const Rule> detection_rules();
 std::span<const Rule> index_rules();

@@ -16,26 +16,6 @@ constexpr schema::Builtin kTakeComplex[] = {COMPLEX_ABS, EXPAND_DIMS, IMAG, REAL
 // Their variables are absent inputs: every run starts from zeros.
 constexpr schema::Builtin kStartAfresh[] = {UNIDIRECTIONAL_SEQUENCE_LSTM, UNIDIRECTIONAL_SEQUENCE_RNN};
 
-const Rule* find_rule(const OperatorKind& kind, std::initializer_list<std::span<const Rule>> tables) {
-  for (const std::span<const Rule> rules : tables) {
-    for (const Rule& rule : rules) {
-      if (rule.code == kind.code && (rule.custom_name.empty() || rule.custom_name == kind.name)) return &rule;
-    }
-  }
-  return nullptr;
-}
-
-// Null if Halfpixel lacks the operator altogether.
-const Rule* choose_rule(const OperatorKind& kind, bool is_quantized) {
-  const Rule* ordinary = find_rule(kind, {control_rules(), index_rules(), layer_rules(), math_rules(), sequence_rules(),
-                                          shape_rules(), slice_rules()});
-  const Rule* quantized = find_rule(kind, {quantized_rules(), quantized_function_rules()});
-  if (quantized != nullptr && (is_quantized || ordinary == nullptr)) return quantized;
-  if (ordinary == nullptr) return find_rule(kind, {detection_rules()});
-  if (is_quantized && !ordinary_rule_takes_quantized(kind.code)) throw unsupported("has no quantised form");
-  return ordinary;
-}
-
 void check_arity(const Arity& arity, std::span<const TensorIndex> inputs) {
   if (inputs.size() < arity.required) throw invalid("needs {} inputs, got {}", arity.required, inputs.size());
   if (inputs.size() - arity.required > arity.optional) {

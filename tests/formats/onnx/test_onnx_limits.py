@@ -1,5 +1,8 @@
 """Each limit admits a model that reaches it, and refuses one that passes it."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from onnx import helper
@@ -85,6 +88,16 @@ def test_the_environment_sets_a_limit(tmp_path, monkeypatch, value, exits, messa
     (tmp_path / "model.onnx").write_bytes(chain(5))
     monkeypatch.setenv("HALFPIXEL_MAX_NODES", value)
     assert message in command("inspect", tmp_path / "model.onnx", exits=exits).stderr
+
+
+def test_the_usual_nesting_fits_a_small_stack():
+    """A thread on Android or iOS has as little as half a megabyte."""
+    model = nested(31)
+    usual = threading.stack_size(512 << 10)
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(lambda: halfpixel.load(model, threads=1).run({"x": np.float32([2])})["y"])
+        threading.stack_size(usual)
+    assert answer.result() == [-2]
 
 
 def test_a_wrong_name_lists_the_right_ones():

@@ -10,6 +10,7 @@ from onnx import numpy_helper
 
 import halfpixel
 from support import MODEL_TOLERANCE, OPERATOR_TOLERANCE, assert_matches
+from support.extremes import assert_survives_extremes
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 GROUPS = ["node", "pytorch-converted", "pytorch-operator", "simple"]
@@ -83,6 +84,21 @@ def test_each_case_is_right_or_is_listed_as_unsupported(group, backend):
     assert wrong.keys() - RANDOM == CONTRADICT_THE_FORMULA & cases.keys(), wrong
     assert refused == listed_as_unsupported(group)
     assert [name for name in refused if name.startswith(("resize", "upsample"))] == []
+
+
+def test_each_operator_survives_extremes(backend):
+    cases = folders("node")
+    for name in sorted(cases.keys() - listed_as_unsupported("node")):
+        print(name)
+        proto = onnx.load(cases[name] / "model.onnx")
+        for dim in (dim for value in proto.graph.input for dim in value.type.tensor_type.shape.dim):
+            dim.Clear()
+        try:
+            model = halfpixel.load(proto.SerializeToString(), backend=backend, threads=1)
+        except halfpixel.Error:  # It needs a dimension to be known.
+            model = halfpixel.load(cases[name] / "model.onnx", backend=backend, threads=1)
+        inputs = arrays(cases[name] / "test_data_set_0", "input")
+        assert_survives_extremes(model, {info.name: x for info, x in zip(model.inputs, inputs, strict=True)})
 
 
 # The package's other three unfold to hundreds of megabytes.

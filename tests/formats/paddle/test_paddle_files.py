@@ -145,6 +145,16 @@ def test_json_as_an_editor_saves_it(tmp_path):
     assert_agrees(path, X, expected)
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [('"%":1', '"%":1e99'), ("[1,3,6,6]", "[1,3,6.5,6]"), ('"version":4', '"version":4e99')]
+)
+def test_json_with_a_float_for_an_integer(tmp_path, old, new):
+    path, _ = export_and_run(tmp_path, "json", small, X)
+    path.write_text(json.dumps(json.loads(path.read_bytes()), separators=",:").replace(old, new))
+    with pytest.raises(halfpixel.InvalidError, match="not a whole number"):
+        halfpixel.load(path)
+
+
 def test_unknown_version_of_a_program(saved):
     path, _ = saved
     if path.suffix == ".json":

@@ -6,6 +6,7 @@ from flatbuffers import flexbuffers
 
 import halfpixel
 from support import assert_matches, assert_outputs_match
+from support.extremes import assert_survives_extremes
 from support.tflite import TfliteModel, run_litert
 
 OPTIONS = {
@@ -63,7 +64,10 @@ def test_random_settings_match_litert(tmp_path, backend, regular):
     for seed in range(150):
         path, options, inputs = random_case(tmp_path, np.random.default_rng(seed), regular)
         expected = run_litert(path, inputs)
-        actual = halfpixel.load(path, backend=backend).run(inputs)
+        model = halfpixel.load(path, backend=backend)
+        actual = model.run(inputs)
+        if seed < 10:
+            assert_survives_extremes(model, inputs)
         # LiteRT leaves spare rows unwritten.
         count, row = int(expected["count"][0]), np.arange(expected["best"].shape[1])
         detection, rank = np.divmod(row, 1 if regular else options["max_classes_per_detection"])

@@ -9,6 +9,7 @@ import pytest
 import halfpixel
 from support import OPERATOR_TOLERANCE, assert_outputs_match
 from support import tflite_quantized_layers as layers
+from support.extremes import assert_survives_extremes
 from support.pinned_litert import pinned_litert
 from support.tflite import options, run_litert
 from support.tflite_quantized import FLOAT, Coding, Draw
@@ -288,8 +289,10 @@ def compare(request, tmp_path, instruction_sets, monkeypatch):
             for backend, isa in [("reference", ""), *(("cpu", isa) for isa in instruction_sets)]:
                 monkeypatch.setenv("HALFPIXEL_ISA", isa)
                 print(f"seed {seed} on {backend} {isa}")
-                actual = halfpixel.load(path, backend=backend, threads=1 + seed % 2).run(draw.inputs)
-                assert_outputs_match(actual, expected, OPERATOR_TOLERANCE if dtype == F32 else 0)
+                model = halfpixel.load(path, backend=backend, threads=1 + seed % 2)
+                assert_outputs_match(model.run(draw.inputs), expected, OPERATOR_TOLERANCE if dtype == F32 else 0)
+                if seed == 0:
+                    assert_survives_extremes(model, draw.inputs)
 
     return compare
 
