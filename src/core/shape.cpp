@@ -9,7 +9,9 @@ namespace halfpixel {
 namespace {
 
 size_t checked_rank(size_t rank) {
-  if (rank > kMaxRank) throw over_limit("a tensor has {} axes, and the limit is {}", rank, kMaxRank);
+  if (rank > kMaxRank)
+    throw over_limit("a tensor has {} axes, and the limit is {}", rank, kMaxRank)
+        .remedy("export the model with some of them merged");
   return rank;
 }
 

@@ -12,6 +12,7 @@
 #include "ops/integer_products.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/roi_align.hpp"
+#include "ops/roi_pool.hpp"
 #include "ops/unary.hpp"
 #include "passes/passes.hpp"
 #include "passes/value_quantizations.hpp"
@@ -91,7 +92,7 @@ class Preparer {
     if (const auto* pool = op.as<Pool>()) return bind(add_pool(b_, *pool, inputs_[0], graph_.type(result_), opset_));
     if (const auto* resize = op.as<Resize>())
       return bind(add_resize(b_, *resize, inputs_, graph_.type(result_), opset_));
-    return op.is<DepthToSpace, SpaceToDepth, GridSample, RoiAlign>() && pin(op);
+    return op.is<DepthToSpace, SpaceToDepth, GridSample, RoiAlign, RoiPool>() && pin(op);
   }
 
   bool bind(ValueId id) {

@@ -9,6 +9,7 @@
 #include "ops/recurrent.hpp"
 #include "ops/resize.hpp"
 #include "ops/roi_align.hpp"
+#include "ops/roi_pool.hpp"
 #include "ops/softmax.hpp"
 #include "writer/rules.hpp"
 
@@ -116,6 +117,11 @@ Wire roi_align(NodeWriter& n, const RoiAlign& op) {
   return n.add("RoiAlign", {n.input(0), n.input(1), n.list(2)}, attributes);
 }
 
+Wire roi_pool(NodeWriter& n, const RoiPool& op) {
+  return n.add("MaxRoiPool", {n.input(0), n.input(1)},
+               {{"pooled_shape", Shape{op.height, op.width}}, {"spatial_scale", op.scale}});
+}
+
 Wire softmax(NodeWriter& n, const Softmax& op) { return n.add(op.name(), {n.input(0)}, {{"axis", op.axis}}); }
 
 Wire reduce(NodeWriter& n, const Reduce& op) {
@@ -175,9 +181,9 @@ Wire recurrent(NodeWriter& n, const Recurrent& op) {
   return n.squeeze(results[0], {1});
 }
 
-constexpr Rule kRules[] = {rule<conv>,   rule<conv_transpose>, rule<matmul>,         rule<pool>,
-                           rule<resize>, rule<grid_sample>,    rule<roi_align>,      rule<softmax>,
-                           rule<reduce>, rule<arg_reduce>,     rule<cumulative_sum>, rule<recurrent>};
+constexpr Rule kRules[] = {rule<conv>,        rule<conv_transpose>, rule<matmul>,   rule<pool>,    rule<resize>,
+                           rule<grid_sample>, rule<roi_align>,      rule<roi_pool>, rule<softmax>, rule<reduce>,
+                           rule<arg_reduce>,  rule<cumulative_sum>, rule<recurrent>};
 
 }  // namespace
 

@@ -203,12 +203,22 @@ class PirReader {
   int64_t inputs_ = 0;
 };
 
-// Each has one key "I", for its operands; a parameter has none. This is far quicker than parsing.
-size_t count_operations(std::string_view content) {
-  size_t count = 0;
-  for (size_t at = 0; (at = content.find("I\"", at + 1)) != std::string_view::npos;)
-    count += content[at - 1] == '"' ? 1 : 0;
-  return count;
+// Parsing takes far longer than this, and up to 80 bytes of memory for each of the file's.
+void check_extent(std::string_view content) {
+  constexpr int64_t kMaxDepth = 1024;
+  int64_t depth = 0;
+  size_t operations = 0;  // Each has one key "I", for its operands.
+  for (size_t at = 0; at < content.size(); ++at) {
+    const char c = content[at];
+    if (c == '[' || c == '{') ++depth;
+    if (c == ']' || c == '}') --depth;
+    if (depth > kMaxDepth) throw damaged(text("its brackets lie more than {} deep", kMaxDepth));
+    if (c != '"') continue;
+    const size_t start = ++at;
+    while (at < content.size() && content[at] != '"') at += content[at] == '\\' ? 2 : 1;
+    if (at == start + 1 && content[start] == 'I') ++operations;
+  }
+  check_node_count(operations);
 }
 
 }  // namespace
@@ -220,7 +230,7 @@ bool looks_like_pir(std::string_view content) {
 }
 
 Program read_pir(std::string_view content) {
-  check_node_count(count_operations(content));
+  check_extent(content);
   const Json root = Json::parse(content, nullptr, /*allow_exceptions=*/false);
   if (root.is_discarded()) throw damaged("the Paddle program is not valid JSON");
   try {

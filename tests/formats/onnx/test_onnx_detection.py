@@ -1,6 +1,7 @@
 """Operators on boxes, and outputs whose size depends on the data, against ONNX Runtime."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx_models import Net, declare, floats, ints, make_model, noise, one_node, pick, run_in_onnx_runtime
 
@@ -8,6 +9,7 @@ import halfpixel
 from support import assert_outputs_match
 from support.boxes import corners, tied_scores
 from support.command_line import report
+from support.extremes import assert_survives_extremes
 
 TRIALS = 150
 
@@ -62,6 +64,19 @@ def test_roi_align(check, rng):
             boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2])
         options = {"opset": opset, "fed": pick(rng, 1, 3), "open_dims": pick(rng, True, False)}
         check(*one_node("RoiAlign", x, boxes, rng.integers(0, len(x), count), **options, **attributes))
+
+
+def test_max_roi_pool(check, load, rng):
+    for _ in range(TRIALS):
+        x = noise(rng, pick(rng, 1, 3), pick(rng, 1, 3, 20), pick(rng, 1, 6, 11), pick(rng, 2, 9))
+        near = rng.integers(-8, 20, (pick(rng, 1, 6), 2)) / 2  # Halves are ties.
+        rows = [rng.integers(0, len(x), (len(near), 1)), near, near + rng.uniform(-1, 12, near.shape)]
+        attributes = {"pooled_shape": [pick(rng, 1, 2, 7), pick(rng, 1, 3)], "spatial_scale": pick(rng, 1.0, 0.5, 0.3)}
+        options = {"fed": pick(rng, 1, 2), "open_dims": pick(rng, True, False)}
+        model, feed = one_node("MaxRoiPool", x, np.hstack(rows).astype(np.float32), **options, **attributes)
+        check(model, feed)
+        check(onnx.load_from_string(halfpixel.convert(load(model))), feed, run_in_onnx_runtime(model, feed))
+        assert_survives_extremes(load(model), feed)
 
 
 @pytest.mark.parametrize(

@@ -155,6 +155,22 @@ def test_json_with_a_float_for_an_integer(tmp_path, old, new):
         halfpixel.load(path)
 
 
+def test_json_of_endless_brackets():
+    with pytest.raises(halfpixel.InvalidError, match="brackets lie more than 1024 deep"):
+        halfpixel.load(b'{"base_code":' + b"[" * 1_000_000)
+
+
+def test_limit_on_nodes(saved, monkeypatch):
+    monkeypatch.setenv("HALFPIXEL_MAX_NODES", "3")
+    assert "more than 3 nodes" in refusal("inspect", saved[0])
+
+
+def test_limit_on_a_lite_files_nodes(tmp_path, lite_bytes, monkeypatch):
+    (tmp_path / "model.nb").write_bytes(lite_bytes)
+    monkeypatch.setenv("HALFPIXEL_MAX_NODES", "2")
+    assert "more than 2 nodes" in refusal("inspect", tmp_path / "model.nb")
+
+
 def test_unknown_version_of_a_program(saved):
     path, _ = saved
     if path.suffix == ".json":
