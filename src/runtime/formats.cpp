@@ -1,5 +1,6 @@
 #include "runtime/formats.hpp"
 
+#include "core/control_codes.hpp"
 #include "core/error.hpp"
 #include "formats/mnn/import.hpp"
 #include "formats/onnx/import.hpp"
@@ -58,6 +59,7 @@ OpenedFile open(ModelFiles files, const LoadOptions& options) {
     throw invalid("two custom operators are named {}", quote(custom.name)).remedy("give each once");
   }
   OpenedFile opened = import_by_content(files, options);
+  for (Lack& lack : opened.model.lacks) lack.reason = without_control_codes(lack.reason);
   opened.origin =
       std::make_shared<Origin>(Origin{std::move(files).in_memory(), options.custom_operators, {}, options.signature});
   return opened;

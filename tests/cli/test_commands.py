@@ -82,6 +82,18 @@ def test_run_summarises_in_text(tmp_path):
     assert text == '"y\\x1b[2J"  float32  [3]  min -4, max -1, mean -2.5, 1 NaN or infinite\n'
 
 
+@pytest.mark.parametrize("code", ["\x1b[2J", "\x9b2J", "\r", "\x7f"])
+def test_no_control_code_reaches_the_terminal(tmp_path, code):
+    name = f"größe{code}"
+    nodes = [helper.make_node(name, [name], ["y"], name=name, domain=name)]
+    model = save_model(tmp_path / f"{name}.onnx", nodes, [value(name, [name])], [value("y", [name])])
+    for command in (["bench"], ["inspect"], ["inspect", "--dot"], ["convert", "-o", tmp_path / "out.onnx"]):
+        result = subprocess.run([PROGRAM, *command, model], capture_output=True)
+        shown = (result.stdout + result.stderr).decode()
+        assert "größe" in shown
+        assert shown.replace("\n", "").isprintable()
+
+
 @pytest.mark.parametrize(("a", "b"), [("a", "b"), ("serving/x:0", "y@GRAD"), ("k", "k=v")])
 def test_inputs_go_by_name_or_in_order(tmp_path, a, b):
     model = subtract_model(tmp_path / "m.onnx", a, b)

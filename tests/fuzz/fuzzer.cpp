@@ -14,7 +14,8 @@ void try_npy(std::string_view bytes) {
     if (!cli::is_npy(bytes)) return;
     const std::string saved = cli::encode_npy(cli::decode_npy(bytes));
     if (cli::encode_npy(cli::decode_npy(saved)) != saved) std::abort();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
+  } catch (const Error& error) {
+    check_message(error);
   }
 }
 

@@ -1,3 +1,4 @@
+#include <cstdio>
 #include <limits>
 
 #include "core/elements.hpp"
@@ -49,6 +50,13 @@ void run(const Model& model, const char* backend, size_t seed) {
   Session(model, {.backends = {backend}, .threads = 1, .should_cancel = [&] { return ++turns > 20; }}).run(inputs);
 }
 
+void export_from_a_file(std::string_view bytes) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::tmpfile(), std::fclose);
+  std::fwrite(bytes.data(), 1, bytes.size(), file.get());
+  std::fflush(file.get());
+  export_firmware("/dev/fd/" + std::to_string(fileno(file.get())), {.target = "cortex-m55"});
+}
+
 }  // namespace
 
 void lower_limits() {
@@ -65,8 +73,10 @@ void try_model(std::string_view bytes) {
     const size_t way = bytes.size() % 8;
     if (way == 0) convert(model);
     if (way == 1) inspect(model);
+    if (way == 4) export_from_a_file(bytes);
     run(model, way == 2 || way == 3 ? "reference" : "cpu", bytes.size() / 8);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
+  } catch (const Error& error) {
+    check_message(error);
   }
 }
 

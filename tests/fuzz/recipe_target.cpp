@@ -44,7 +44,8 @@ void try_recipe(std::string_view bytes) {
   try {
     recipe = Recipe::parse(bytes, "recipe");
     use(*recipe, models()[bytes.size() % models().size()]);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    check_message(error);
     if (!recipe) return;
   }
   // Pickling relies on this.

@@ -1,9 +1,18 @@
-// What the fuzzers feed, and the tests replay. Any outcome is right but a crash, a hang or an exception that escapes.
+// What the fuzzers feed, and the tests replay. Any outcome is right but a crash, a hang, an exception that escapes,
+// or a message with a control code in it.
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 
+#include "halfpixel/error.hpp"
+
 namespace halfpixel::fuzz {
+
+inline void check_message(const Error& error) {
+  const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7F; };
+  if (std::ranges::any_of(std::string_view(error.what()), is_control)) throw Error(error);
+}
 
 // Lowers the limits, so that no input needs much time or memory. Call it before the others.
 void lower_limits();
