@@ -46,7 +46,7 @@ def run_fuzzer(target: str, *arguments: str, profile: str = os.devnull) -> bool:
     limits = [
         f"-max_len={MAX_BYTES if target != 'graph' else 400}",
         "-len_control=0",
-        "-timeout=20",
+        "-timeout=60",
         "-rss_limit_mb=4096",
     ]
     with (BUILD / f"{target}.log").open("a") as log:

@@ -65,9 +65,13 @@ Divergence blame_output(const Subject& subject, const OutputError& output, Diver
   return {node->name, std::string(node->op.name()), output.error, cause, std::move(why)};
 }
 
+SessionOptions on_host(const char* backend, const VerifyOptions& options) {
+  return {.backends = {backend}, .threads = options.session.threads, .should_cancel = options.session.should_cancel};
+}
+
 Verification against_reference(const Subject& subject, const Tensors& given, const VerifyOptions& options) {
   Verification report = check_backends(subject.model, open_backends(options.session), subject.inputs, options);
-  const std::vector<Tensor> expected = subject.run(given, {.backends = {"reference"}});
+  const std::vector<Tensor> expected = subject.run(given, on_host("reference", options));
   report.outputs = compare_outputs(subject.model, subject.outputs, expected, options);
   const auto differing = std::ranges::find(report.outputs, false, &OutputError::agrees);
   if (report.agrees() && differing != report.outputs.end()) {
@@ -93,8 +97,8 @@ Verification against_expected(const Subject& subject, const VerifyOptions& optio
   report.first_divergence =
       check_backends(model, open_backends(options.session), subject.inputs, options).first_divergence;
   if (!report.agrees()) return report;
-  const auto resize =
-      search_resize_settings(subject.file.model.graph, subject.inputs, [&](std::span<const Tensor> got) {
+  const auto resize = search_resize_settings(
+      subject.file.model.graph, subject.inputs, on_host("cpu", options), [&](std::span<const Tensor> got) {
         return std::ranges::all_of(compare_outputs(model, got, options.expected, options), &OutputError::agrees);
       });
   if (resize) {

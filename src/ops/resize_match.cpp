@@ -15,6 +15,7 @@ constexpr float kWeightTolerance = 2e-6F;
 
 bool same_table(const ResizeTable& a, const ResizeTable& b) {
   if (a.axis != b.axis || a.input != b.input || a.output != b.output || a.has_fill() || b.has_fill()) return false;
+  if (a.indices == b.indices && a.weights == b.weights) return true;
   for (int64_t x = 0; x < a.output; ++x) {
     std::map<int32_t, float> excess;
     for (int64_t i = x * a.taps; i < (x + 1) * a.taps; ++i) excess[a.indices[i]] += a.weights[i];
@@ -49,7 +50,8 @@ std::vector<std::string> describe_settings(const Resize& op) {
       setting("filter", op.filter, {"nearest", "linear", "cubic"}),
       setting("transform", op.transform,
               {"asymmetric", "half_pixel", "centre", "half_pixel_symmetric", "align_corners", "region"}),
-      setting("step", op.step, {"from the scale", "from the sizes", "between corners"}),
+      setting("step", op.step,
+              {"from the scale", "from the sizes", "between corners", "from the scale, despite the sizes"}),
       setting("arithmetic", op.arithmetic, {"exact", "float32", "float32 with an offset", "fixed point", "rounded"})};
   if (op.filter == Resize::Filter::kNearest) {
     settings.push_back(setting(

@@ -202,7 +202,7 @@ class StageCheck {
     const Subgraph alone = extract_subgraph(graph_, finding.nodes, node.outputs);
     std::vector<Tensor> inputs;
     for (const ValueId id : alone.inputs) inputs.push_back(truth_[id]);
-    const auto resize = search_resize_settings(alone.graph, inputs, [&](std::span<const Tensor> outputs) {
+    const auto resize = search_resize_settings(alone.graph, inputs, {}, [&](std::span<const Tensor> outputs) {
       const Difference left = difference(outputs[0], finding.result);
       return left.within(model_tolerance_) && left.error < finding.difference.error / 2;
     });

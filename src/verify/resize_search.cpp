@@ -61,9 +61,9 @@ Changes likely_changes() {
 
 class Search {
  public:
-  Search(const Graph& graph, std::span<const Tensor> inputs,
+  Search(const Graph& graph, std::span<const Tensor> inputs, const SessionOptions& options,
          const std::function<bool(std::span<const Tensor>)>& accepts)
-      : graph_(graph), inputs_(inputs), accepts_(accepts) {}
+      : graph_(graph), inputs_(inputs), options_(options), accepts_(accepts) {}
 
   std::optional<ResizeFinding> attempt(const Change& change, std::span<const size_t> nodes) {
     std::map<const Node*, Resize> changed;
@@ -87,8 +87,9 @@ class Search {
         const auto found = changed.find(&node);
         rewriter.replace(node, found == changed.end() ? node.op : Op(found->second), rewriter[node.inputs]);
       }
-      return accepts_(run_as_model(std::move(rewriter).finish(), inputs_, {})) ? finding : std::nullopt;
-    } catch (const Error&) {
+      return accepts_(run_as_model(std::move(rewriter).finish(), inputs_, options_)) ? finding : std::nullopt;
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kCancelled) throw;
       return std::nullopt;  // Not every pair of settings is valid.
     }
   }
@@ -96,6 +97,7 @@ class Search {
  private:
   const Graph& graph_;
   std::span<const Tensor> inputs_;
+  const SessionOptions& options_;
   const std::function<bool(std::span<const Tensor>)>& accepts_;
   std::set<std::string> tried_;
 };
@@ -115,6 +117,7 @@ std::string describe_change(const Resize& from, const Resize& to) {
 }
 
 std::optional<ResizeFinding> search_resize_settings(const Graph& graph, std::span<const Tensor> inputs,
+                                                    const SessionOptions& options,
                                                     const std::function<bool(std::span<const Tensor>)>& accepts) {
   std::vector<size_t> resizes;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
@@ -122,7 +125,7 @@ std::optional<ResizeFinding> search_resize_settings(const Graph& graph, std::spa
   }
   if (resizes.empty()) return std::nullopt;
   const Changes changes = likely_changes();
-  Search search(graph, inputs, accepts);
+  Search search(graph, inputs, options, accepts);
   for (const Change& change : changes.single) {
     for (size_t i = 0; i < resizes.size() && resizes.size() <= kMostTriedAlone; ++i) {
       if (auto finding = search.attempt(change, std::span(resizes).subspan(i, 1))) return finding;

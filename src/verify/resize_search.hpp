@@ -7,6 +7,7 @@
 #include <string>
 
 #include "graph/graph.hpp"
+#include "halfpixel/session.hpp"
 #include "ops/resize.hpp"
 
 namespace halfpixel {
@@ -23,6 +24,7 @@ struct ResizeFinding {
 // Runs the graph with other settings, on all its Resize nodes and on each alone, the likeliest first, until its outputs
 // are accepted.
 std::optional<ResizeFinding> search_resize_settings(const Graph& graph, std::span<const Tensor> inputs,
+                                                    const SessionOptions& options,
                                                     const std::function<bool(std::span<const Tensor>)>& accepts);
 
 }  // namespace halfpixel

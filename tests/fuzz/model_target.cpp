@@ -43,11 +43,20 @@ Tensor input_for(const ValueInfo& input, size_t seed) {
   return tensor.cast(input.dtype);
 }
 
-void run(const Model& model, const char* backend, size_t seed) {
+Tensors inputs_for(const Model& model, size_t seed) {
   Tensors inputs;
   for (const ValueInfo& input : model.inputs()) inputs.push_back({input.name, input_for(input, seed)});
+  return inputs;
+}
+
+// Verifying against an answer that no setting gives makes it try them all.
+void run(const Model& model, const char* backend, const Tensors& inputs, bool verifies) {
   int turns = 0;
-  Session(model, {.backends = {backend}, .threads = 1, .should_cancel = [&] { return ++turns > 20; }}).run(inputs);
+  const SessionOptions options = {.backends = {backend}, .threads = 1, .should_cancel = [&] { return ++turns > 20; }};
+  const Tensors outputs = Session(model, options).run(inputs);
+  if (verifies)
+    verify(model, inputs,
+           {.session = options, .expected = {Tensor(outputs.at(0).tensor.dtype(), outputs.at(0).tensor.shape())}});
 }
 
 void export_from_a_file(std::string_view bytes) {
@@ -74,7 +83,7 @@ void try_model(std::string_view bytes) {
     if (way == 0) convert(model);
     if (way == 1) inspect(model);
     if (way == 4) export_from_a_file(bytes);
-    run(model, way == 2 || way == 3 ? "reference" : "cpu", bytes.size() / 8);
+    run(model, way == 2 || way == 3 ? "reference" : "cpu", inputs_for(model, bytes.size() / 8), way == 5);
   } catch (const Error& error) {
     check_message(error);
   }
