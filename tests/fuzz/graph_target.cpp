@@ -14,6 +14,8 @@ namespace {
 
 using test::RandomGraph;
 
+constexpr double kTolerance = 1e-3;
+
 ValueId grow(RandomGraph& g, ValueId x) {
   const Shape shape = g.shape(x);
   const int64_t axis = g.between(0, std::ssize(shape) - 1);
@@ -29,6 +31,17 @@ ValueId grow(RandomGraph& g, ValueId x) {
     }
     default: return random_movement(g, x);
   }
+}
+
+// Some graphs have no answer to hold anything to, such as the sine of 1e20.
+bool amplifies_rounding(const Graph& graph, const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> nudged;
+  for (const Tensor& input : inputs) {
+    Tensor& copy = nudged.emplace_back(input.clone());
+    if (copy.dtype() != DType::kFloat32) continue;
+    for (size_t i = 0; i < copy.size(); ++i) copy.values<float>()[i] *= i % 3 == 0 ? 1 - 1e-5F : 1 + 1e-5F;
+  }
+  return !test::mismatch(test::run_reference(graph, nudged), test::run_reference(graph, inputs), kTolerance).empty();
 }
 
 }  // namespace
@@ -52,8 +65,9 @@ void try_graph(std::string_view bytes) {
     WeightCache weights;
     const std::unique_ptr<Executable> executable = make_cpu_backend(machine)->compile(simplify(graph), weights);
     const std::string fault = test::mismatch(test::run_guarded(*executable, graph, inputs, threads),
-                                             test::run_reference(graph, inputs), 1e-3);
-    if (!fault.empty()) throw std::logic_error(text("on {}, {}\n{}", machine.name, fault, dump(graph)));
+                                             test::run_reference(graph, inputs), kTolerance);
+    if (!fault.empty() && !amplifies_rounding(graph, inputs))
+      throw std::logic_error(text("on {}, {}\n{}", machine.name, fault, dump(graph)));
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kOverLimit) throw;
   }
