@@ -53,9 +53,7 @@ std::string end_of_log(const std::filesystem::path& path) {
   return end.empty() ? "it printed nothing" : "its output ends " + quote(end);
 }
 
-// Compilers start programs of their own, so a tool runs in a process group, which can be killed whole. Ctrl-C does not
-// reach that group, so its leader does nothing but wait for a pipe to close, as it will however we end.
-[[noreturn]] void guard_group(int lifeline) {
+void wait_for_end(int lifeline) {
   sigset_t all;  // It bears our name, so a signal sent by name would reach it too.
   sigfillset(&all);
   sigprocmask(SIG_BLOCK, &all, nullptr);
@@ -64,8 +62,6 @@ std::string end_of_log(const std::filesystem::path& path) {
   for (int descriptor = 1; descriptor < kDescriptorsClosed; ++descriptor) close(descriptor);
   char byte = 0;
   std::ignore = read(0, &byte, 1);
-  kill(0, SIGKILL);
-  _exit(1);
 }
 
 // Returns 0 or an error number.
@@ -90,25 +86,44 @@ int spawn(const Tool& tool, const std::filesystem::path& log, int channel, pid_t
   return failure;
 }
 
-void stop_group(int id, int guard, int lifeline) {
-  close(lifeline);
-  if (guard <= 0) return;
-  kill(-guard, SIGKILL);
-  if (id > 0) waitpid(id, nullptr, 0);
-  waitpid(guard, nullptr, 0);
-}
-
-}  // namespace
-
-ScratchFolder::ScratchFolder() {
+std::filesystem::path new_folder() {
   std::error_code failure;
   std::string pattern = std::filesystem::absolute(std::filesystem::temp_directory_path(failure) / "halfpixel-XXXXXX");
   if (failure || mkdtemp(pattern.data()) == nullptr) {
     throw fault(text("cannot make a temporary folder: {}", failure ? failure.message() : std::strerror(errno)))
         .remedy("set TMPDIR to a folder that can be written");
   }
-  path_ = pattern;
+  return pattern;
 }
+
+}  // namespace
+
+Guard::Guard(const std::function<void()>& tidy) {
+  std::array<int, 2> pipe = {-1, -1};
+  id_ = pipe2(pipe.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (id_ == 0) {
+    wait_for_end(pipe[0]);
+    tidy();
+    _exit(1);
+  }
+  const int failure = errno;
+  close(pipe[0]);
+  lifeline_ = pipe[1];
+  if (id_ < 0) {
+    close(lifeline_);
+    throw fault(text("cannot start a process: {}", std::strerror(failure)));
+  }
+  setpgid(id_, id_);  // It does so too, but a tool may have to join the group sooner.
+}
+
+Guard::~Guard() {
+  kill(-id_, SIGKILL);
+  waitpid(id_, nullptr, 0);
+  close(lifeline_);
+}
+
+ScratchFolder::ScratchFolder()
+    : path_(new_folder()), guard_([this] { execl("/bin/rm", "rm", "-rf", path_.c_str(), nullptr); }) {}
 
 ScratchFolder::~ScratchFolder() {
   std::error_code ignored;
@@ -127,19 +142,18 @@ std::chrono::milliseconds tool_time_limit() {
 }
 
 Process::Process(const Tool& tool, int channel)
-    : name_(std::filesystem::path(tool.command[0]).filename()), log_(tool.folder / (name_ + ".log")) {
-  std::array<int, 2> pipe = {-1, -1};
-  guard_ = pipe2(pipe.data(), O_CLOEXEC) == 0 ? fork() : -1;
-  if (guard_ == 0) guard_group(pipe[0]);
-  const int failure = guard_ < 0 || setpgid(guard_, guard_) != 0 ? errno : spawn(tool, log_, channel, guard_, id_);
-  close(pipe[0]);
-  lifeline_ = pipe[1];
-  if (failure == 0) return;
-  stop_group(-1, guard_, lifeline_);
-  throw fault(text("cannot start {}: {}", tool.command[0], std::strerror(failure)));
+    : name_(std::filesystem::path(tool.command[0]).filename()),
+      log_(tool.folder / (name_ + ".log")),
+      guard_([] { kill(0, SIGKILL); }) {
+  if (const int failure = spawn(tool, log_, channel, guard_.group(), id_))
+    throw fault(text("cannot start {}: {}", tool.command[0], std::strerror(failure)));
 }
 
-Process::~Process() { stop_group(id_, guard_, lifeline_); }
+Process::~Process() {
+  if (id_ < 0) return;
+  kill(-guard_.group(), SIGKILL);
+  waitpid(id_, nullptr, 0);
+}
 
 void Process::signal(int number) const {
   if (id_ > 0) kill(id_, number);

@@ -3,13 +3,33 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 namespace halfpixel {
 
-// A private folder under the system's temporary one, removed with all that is in it.
+// A process, in a group of its own, that tidies up if ours is killed. It waits for a pipe to close, as that will
+// however we end.
+class Guard {
+ public:
+  // `tidy` runs after a fork, so it may make only async-signal-safe calls. Throws Error if there can be no process.
+  explicit Guard(const std::function<void()>& tidy);
+  Guard(const Guard&) = delete;
+  Guard& operator=(const Guard&) = delete;
+  // Kills its group, and `tidy` never runs.
+  ~Guard();
+
+  int group() const { return id_; }
+
+ private:
+  int id_ = -1;
+  int lifeline_ = -1;
+};
+
+// A private folder under the system's temporary one, removed with all that is in it when this ends, or our process
+// does.
 class ScratchFolder {
  public:
   ScratchFolder();
@@ -21,6 +41,7 @@ class ScratchFolder {
 
  private:
   std::filesystem::path path_;
+  Guard guard_;
 };
 
 struct Tool {
@@ -49,9 +70,9 @@ class Process {
  private:
   std::string name_;
   std::filesystem::path log_;
-  int id_ = -1;        // Until it has been waited for.
-  int guard_ = -1;     // The leader of its process group.
-  int lifeline_ = -1;  // The guard kills the group when this pipe closes.
+  // Compilers start programs of their own, so a tool joins this one's group, which can be killed whole.
+  Guard guard_;
+  int id_ = -1;  // Until it has been waited for.
 };
 
 inline void run_tool(const Tool& tool) { Process(tool).wait(tool_time_limit()); }

@@ -6,6 +6,7 @@ That proves the partitions and the `compile` command, and nothing of Huawei's co
 import os
 import signal
 import subprocess
+import time
 
 import numpy as np
 import onnx
@@ -129,12 +130,17 @@ def test_compile_names_what_went_wrong(omg, tmp_path, monkeypatch):
     assert partitions(cache) == []
 
 
-def test_interrupting_stops_the_compiler_and_its_children(omg, tmp_path):
+def test_interrupting_stops_the_compiler_and_its_children_and_leaves_no_folder(omg, tmp_path):
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)
     omg(f"(echo started; sleep 100; echo survived) > {pipe} & wait")
     command = [PROGRAM, "compile", network(tmp_path), *FLAGS, "--cache", tmp_path / "cache"]
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}) as process, pipe.open() as output:
         assert output.readline() == "started\n"
+        assert any(tmp_path.glob("halfpixel-*"))
         process.send_signal(signal.SIGINT)
         assert output.read() == ""
+    deadline = time.monotonic() + 60
+    while any(tmp_path.glob("halfpixel-*")):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
