@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,5 +33,12 @@ std::string text(Pattern<Args...> pattern, const Args&... args) {
 std::string quote(std::string_view name);
 
 std::string join(std::span<const std::string> parts, std::string_view separator = ", ");
+
+// The word at a value's place in its enumeration. Throws Error if the list is too short.
+std::string_view word_at(size_t place, std::initializer_list<std::string_view> words);
+template <class Enum>
+std::string_view word_for(Enum value, std::initializer_list<std::string_view> words) {
+  return word_at(static_cast<size_t>(value), words);
+}
 
 }  // namespace halfpixel

@@ -29,7 +29,7 @@ bool same_table(const ResizeTable& a, const ResizeTable& b) {
 
 template <class Enum>
 std::string setting(std::string_view name, Enum value, std::initializer_list<std::string_view> words) {
-  return text("{} {}", name, words.begin()[static_cast<size_t>(value)]);
+  return text("{} {}", name, word_for(value, words));
 }
 
 }  // namespace

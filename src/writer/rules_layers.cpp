@@ -16,11 +16,6 @@
 namespace halfpixel::writer {
 namespace {
 
-template <class Enum>
-std::string_view word_for(Enum value, std::initializer_list<std::string_view> words) {
-  return words.begin()[static_cast<size_t>(value)];
-}
-
 std::vector<Attribute> window_attributes(const Window& window, const Shape& kernel) {
   std::vector<Attribute> attributes = {{"kernel_shape", kernel}, {"strides", window.strides}};
   if (window.padding != Window::Padding::kExplicit) {
