@@ -84,8 +84,11 @@ class Search {
     try {
       Rewriter rewriter(graph_);
       for (const Node& node : graph_.nodes) {
-        const auto found = changed.find(&node);
-        rewriter.replace(node, found == changed.end() ? node.op : Op(found->second), rewriter[node.inputs]);
+        if (const auto found = changed.find(&node); found != changed.end()) {
+          rewriter.replace(node, found->second, rewriter[node.inputs]);
+        } else {
+          rewriter.copy(node);
+        }
       }
       return accepts_(run_as_model(std::move(rewriter).finish(), inputs_, options_)) ? finding : std::nullopt;
     } catch (const Error& error) {
