@@ -3,6 +3,7 @@
 #include "backends/cpu/cpu.hpp"
 #include "core/error.hpp"
 #include "fuzz/targets.hpp"
+#include "graph/rewriter.hpp"
 #include "ops/matmul.hpp"
 #include "ops/softmax.hpp"
 #include "passes/passes.hpp"
@@ -33,15 +34,32 @@ ValueId grow(RandomGraph& g, ValueId x) {
   }
 }
 
-// Some graphs have no answer to hold anything to, such as the sine of 1e20.
-bool amplifies_rounding(const Graph& graph, const std::vector<Tensor>& inputs) {
-  std::vector<Tensor> nudged;
-  for (const Tensor& input : inputs) {
-    Tensor& copy = nudged.emplace_back(input.clone());
-    if (copy.dtype() != DType::kFloat32) continue;
-    for (size_t i = 0; i < copy.size(); ++i) copy.values<float>()[i] *= i % 3 == 0 ? 1 - 1e-5F : 1 + 1e-5F;
+// The same graph, with each node's results moved at random by a few dozen roundings.
+Graph with_noise(const Graph& graph) {
+  constexpr float kNoise = 4e-6F;
+  RandomGraph random(0);
+  Rewriter rewriter(graph);
+  Builder& b = rewriter.builder();
+  for (const Node& node : graph.nodes) {
+    rewriter.copy(node);
+    for (const ValueId y : node.outputs) {
+      if (graph.type(y).dtype != DType::kFloat32) continue;
+      const ValueId factors = b.constant(random.floats(graph.shape(y), 1 - kNoise, 1 + kNoise));
+      rewriter.bind(y, binary(b, Binary::Kind::kMul, rewriter[y], factors));
+    }
   }
-  return !test::mismatch(test::run_reference(graph, nudged), test::run_reference(graph, inputs), kTolerance).empty();
+  return std::move(rewriter).finish();
+}
+
+// An output that the noise moves past the tolerance, such as the sine of 1e20, has no answer to be held to.
+std::string fault_in(std::vector<Tensor> actual, const Graph& graph, const std::vector<Tensor>& inputs) {
+  const std::vector<Tensor> expected = test::run_reference(graph, inputs);
+  if (test::mismatch(actual, expected, kTolerance).empty()) return "";
+  const std::vector<Tensor> noisy = test::run_reference(with_noise(graph), inputs);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (!test::mismatch({noisy[i]}, {expected[i]}, kTolerance).empty()) actual[i] = expected[i];
+  }
+  return test::mismatch(actual, expected, kTolerance);
 }
 
 }  // namespace
@@ -64,10 +82,8 @@ void try_graph(std::string_view bytes) {
     const Graph graph = std::move(g).finish(std::move(outputs));
     WeightCache weights;
     const std::unique_ptr<Executable> executable = make_cpu_backend(machine)->compile(simplify(graph), weights);
-    const std::string fault = test::mismatch(test::run_guarded(*executable, graph, inputs, threads),
-                                             test::run_reference(graph, inputs), kTolerance);
-    if (!fault.empty() && !amplifies_rounding(graph, inputs))
-      throw std::logic_error(text("on {}, {}\n{}", machine.name, fault, dump(graph)));
+    const std::string fault = fault_in(test::run_guarded(*executable, graph, inputs, threads), graph, inputs);
+    if (!fault.empty()) throw std::logic_error(text("on {}, {}\n{}", machine.name, fault, dump(graph)));
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kOverLimit) throw;
   }
