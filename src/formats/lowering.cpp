@@ -35,6 +35,19 @@ ValueId scaled(Builder& builder, ValueId x, double factor) {
   return factor == 1 ? x : binary_scalar(builder, Binary::Kind::kMul, x, factor);
 }
 
+Shape constant_list(Builder& builder, ValueId list, std::string_view role) {
+  if (list == kAbsent) throw invalid("gives no {}", role);
+  const Tensor values = builder.value(list);
+  if (!values) throw unsupported("the {} must be constant", role);
+  return Shape(values.values<int64_t>());
+}
+
+int64_t constant_int(Builder& builder, ValueId list, std::string_view role) {
+  const Shape values = constant_list(builder, list, role);
+  if (values.size() != 1) throw invalid("the {} must be one number, got {}", role, values);
+  return values[0];
+}
+
 Matrices as_matrices(Builder& builder, ValueId left, ValueId right) {
   expect_rank(builder, left, "the first factor", 1);
   expect_rank(builder, right, "the second factor", 1);

@@ -30,6 +30,10 @@ inline ValueId unary(Builder& builder, Unary::Kind kind, ValueId x) { return bui
 // x * factor, or x itself for a factor of 1.
 ValueId scaled(Builder& builder, ValueId x, double factor);
 
+// The integers of a list that Halfpixel needs to be constant. `role` is what a message calls it.
+Shape constant_list(Builder& builder, ValueId list, std::string_view role);
+int64_t constant_int(Builder& builder, ValueId list, std::string_view role);
+
 // As in NumPy, a list is one row on the left of a product or one column on the right, and the result loses that axis.
 struct Matrices {
   ValueId left;
@@ -60,7 +64,7 @@ struct Moments {
 };
 Moments moments(Builder& b, ValueId x, const Shape& axes, float epsilon);
 
-// The results that no node reads: the outputs of a model that has lacks.
+// The results that no node reads: the outputs of a model with operators that Halfpixel lacks.
 std::vector<ValueId> loose_ends(const Graph& graph);
 
 }  // namespace halfpixel

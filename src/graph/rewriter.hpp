@@ -10,10 +10,12 @@ namespace halfpixel {
 // Builds a graph from another, node by node, keeping track of which new value stands for each old one.
 class Rewriter {
  public:
+  // For a part, time and memory do not depend on the size of the whole.
+  enum class Extent { kWhole, kPart };
+
   // The new graph has the same inputs.
   explicit Rewriter(const Graph& source);
-  // The caller adds the inputs and binds them. For a part, time and memory do not depend on the size of the whole.
-  enum class Extent { kWhole, kPart };
+  // The caller adds the inputs and binds them.
   Rewriter(const Graph& source, bool specialized, Extent extent = Extent::kWhole);
 
   Builder& builder() { return builder_; }

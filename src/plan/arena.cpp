@@ -29,12 +29,11 @@ int64_t last_step(std::span<const Lifetime> blocks) {
   return blocks.empty() ? 0 : std::ranges::max(blocks, {}, &Lifetime::last).last;
 }
 
-int64_t most_at_once(std::span<const Lifetime> blocks) {
+int64_t most_at_once(std::span<const Lifetime> blocks, std::span<const size_t> used) {
   std::vector<int64_t> changes(last_step(blocks) + 2);
-  for (const Lifetime& block : blocks) {
-    if (block.bytes == 0) continue;
-    ++changes[block.first];
-    --changes[block.last + 1];
+  for (const size_t i : used) {
+    ++changes[blocks[i].first];
+    --changes[blocks[i].last + 1];
   }
   std::partial_sum(changes.begin(), changes.end(), changes.begin());
   return std::ranges::max(changes);
@@ -106,8 +105,8 @@ ArenaPlan plan_arena(std::span<const Lifetime> blocks) {
   for (size_t i = 0; i < blocks.size(); ++i) {
     if (blocks[i].bytes > 0) used.push_back(i);
   }
-  return most_at_once(blocks) > kMostContemporaries ? place_by_time(blocks, std::move(used))
-                                                    : place_by_size(blocks, std::move(used));
+  return most_at_once(blocks, used) > kMostContemporaries ? place_by_time(blocks, std::move(used))
+                                                          : place_by_size(blocks, std::move(used));
 }
 
 }  // namespace halfpixel

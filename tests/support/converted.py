@@ -1,7 +1,6 @@
 """Models that `halfpixel convert` wrote, checked by the onnx package and run in ONNX Runtime."""
 
 from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from support.command_line import halfpixel
-
-Arrays = Mapping[str, NDArray[Any]]
+from support.matching import Arrays
 
 
 def convert(source: Path, folder: Path, *flags: object) -> Path:

@@ -1,6 +1,6 @@
 """NaN, infinity and empty tensors, which each format's tests of its operators also try."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import halfpixel
-
-Arrays = Mapping[str, NDArray[Any]]
+from support.matching import Arrays
 
 
 def _with_floats(x: NDArray[Any], values: list[float]) -> NDArray[Any]:

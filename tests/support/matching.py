@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+Arrays = Mapping[str, NDArray[Any]]
+
 MODEL_TOLERANCE = 1e-3
 OPERATOR_TOLERANCE = 1e-5
 

@@ -4,7 +4,7 @@ Only its native modules are called. The wrappers in MNN.tools install a logging 
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 
 import halfpixel
 from support.extremes import assert_survives_extremes
-from support.matching import OPERATOR_TOLERANCE, assert_outputs_match
+from support.matching import OPERATOR_TOLERANCE, Arrays, assert_outputs_match
 
-Arrays = Mapping[str, NDArray[Any]]
 ELEMENT_TYPES = {"float32": "DT_FLOAT", "int32": "DT_INT32", "uint8": "DT_UINT8", "int8": "DT_INT8"}
 EXPRESS_TYPES = {"float32": expr.float, "int32": expr.int, "uint8": expr.uint8}
 # The table of each operator's options, where MNN's schema does not give it the operator's name.

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 import halfpixel
 from support.extremes import assert_survives_extremes
-from support.matching import OPERATOR_TOLERANCE, assert_matches
+from support.matching import OPERATOR_TOLERANCE, Arrays, assert_matches
 
 os.environ.setdefault("GLOG_minloglevel", "2")
 with warnings.catch_warnings():
@@ -40,7 +40,6 @@ __all__ = [
     "run_paddle",
 ]
 
-Arrays = Mapping[str, NDArray[Any]]
 # A program's file ends in one of these: the protobuf of Paddle 1 and 2, or the PIR of Paddle 3.
 CONTAINERS = ("pdmodel", "json")
 PADDLE_2 = Path(sys.prefix) / "paddle-2"

@@ -17,19 +17,6 @@ ValueId NodeReader::list(size_t i) const {
   return rank(i) == 1 ? wide : reshape(builder_, wide, {-1});
 }
 
-Shape NodeReader::constant_list(size_t i, std::string_view role) const {
-  if (input(i) == kAbsent) throw invalid("gives no {}", role);
-  const Tensor values = builder_.value(list(i));
-  if (!values) throw unsupported("the {} must be constant", role);
-  return Shape(values.values<int64_t>());
-}
-
-int64_t NodeReader::constant_int(size_t i, std::string_view role) const {
-  const Shape values = constant_list(i, role);
-  if (values.size() != 1) throw invalid("the {} must be one number, got {}", role, values);
-  return values[0];
-}
-
 ValueId NodeReader::floats(const flatbuffers::Vector<float>* list, const flatbuffers::Vector<int64_t>* external,
                            size_t part) const {
   const Stored stored = file_.stored(list, external, part);

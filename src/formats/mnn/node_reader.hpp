@@ -60,8 +60,12 @@ class NodeReader {
   // An input of integers, of any rank, as an int64 list.
   ValueId list(size_t i) const;
   // The integers of an input that Halfpixel needs to be constant.
-  Shape constant_list(size_t i, std::string_view role) const;
-  int64_t constant_int(size_t i, std::string_view role) const;
+  Shape constant_list(size_t i, std::string_view role) const {
+    return halfpixel::constant_list(builder_, list(i), role);
+  }
+  int64_t constant_int(size_t i, std::string_view role) const {
+    return halfpixel::constant_int(builder_, list(i), role);
+  }
   // A list of floats from the options, as a constant; kAbsent if it is empty.
   ValueId floats(const flatbuffers::Vector<float>* list, const flatbuffers::Vector<int64_t>* external = nullptr,
                  size_t part = 0) const;

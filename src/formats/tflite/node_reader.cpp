@@ -43,18 +43,6 @@ ValueId NodeReader::list(size_t i) const {
   return rank(i) == 1 ? wide : reshape(builder_, wide, {-1});
 }
 
-Shape NodeReader::constant_list(size_t i, std::string_view role) const {
-  const Tensor values = builder_.value(list(i));
-  if (!values) throw unsupported("the {} must be constant", role);
-  return Shape(values.values<int64_t>());
-}
-
-int64_t NodeReader::constant_int(size_t i, std::string_view role) const {
-  const Shape values = constant_list(i, role);
-  if (values.size() != 1) throw invalid("the {} must be one number, got {}", role, values);
-  return values[0];
-}
-
 void NodeReader::expect_outputs(int64_t count) const {
   if (std::cmp_not_equal(count, output_count())) {
     throw invalid("its options ask for {} outputs, but it has {}", count, output_count());

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "formats/lowering.hpp"
 #include "formats/tflite/model_file.hpp"
 #include "formats/var.hpp"
 #include "ops/quantization.hpp"
@@ -35,8 +36,12 @@ class NodeReader {
   // An input of integers, of any rank, as an int64 list.
   ValueId list(size_t i) const;
   // The integers of an input that Halfpixel needs to be constant.
-  Shape constant_list(size_t i, std::string_view role) const;
-  int64_t constant_int(size_t i, std::string_view role) const;
+  Shape constant_list(size_t i, std::string_view role) const {
+    return halfpixel::constant_list(builder_, list(i), role);
+  }
+  int64_t constant_int(size_t i, std::string_view role) const {
+    return halfpixel::constant_int(builder_, list(i), role);
+  }
   // A reduction's input 1, without repeats.
   ValueId reduced_axes() const;
 

@@ -8,6 +8,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 
+// As a float, a word is loaded straight into a vector register.
+template <class Float>
+HWY_INLINE Float unaligned_word(const std::byte* from) {
+  Float word = 0;
+  std::memcpy(&word, from, sizeof word);
+  return word;
+}
+
 // Words of 32 bits, a vector of them at a time.
 template <int kElementSize>
 struct FullWords {
@@ -19,9 +27,7 @@ struct FullWords {
     return hn::BitCast(Ints(), load(reinterpret_cast<const uint8_t*>(from)));
   }
   static HWY_INLINE IntVec repeated_word(const std::byte* from) {
-    float word = 0;
-    std::memcpy(&word, from, sizeof word);
-    return hn::BitCast(Ints(), splat(word));
+    return hn::BitCast(Ints(), splat(unaligned_word<float>(from)));
   }
 };
 
@@ -65,12 +71,7 @@ struct WideProducts {
   static constexpr int32_t kInputOffset = 0;
 
   static HWY_INLINE int16x4_t words(const std::byte* from) { return vld1_s16(reinterpret_cast<const int16_t*>(from)); }
-  // As a float, it is loaded straight into a vector register.
-  static HWY_INLINE float16_t repeated_word(const std::byte* from) {
-    float16_t word = 0;
-    std::memcpy(&word, from, sizeof word);
-    return word;
-  }
+  static HWY_INLINE float16_t repeated_word(const std::byte* from) { return unaligned_word<float16_t>(from); }
   static HWY_INLINE IntVec add(IntVec sum, float16_t input, int16x4_t weights) {
     asm("smlal %0.4s, %2.4h, %1.h[0]" : "+w"(sum.raw) : "x"(input), "w"(weights));
     return sum;
@@ -86,11 +87,7 @@ struct ByteProducts : FullWords<1> {
   static constexpr int32_t kInputOffset = 128;
 
   // The instruction repeats a register's first word by itself.
-  static HWY_INLINE float repeated_word(const std::byte* from) {
-    float word = 0;
-    std::memcpy(&word, from, sizeof word);
-    return word;
-  }
+  static HWY_INLINE float repeated_word(const std::byte* from) { return unaligned_word<float>(from); }
   static HWY_INLINE IntVec add(IntVec sum, float input, IntVec weights) {
     asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %2.16b, %1.4b[0]" : "+w"(sum.raw) : "w"(input), "w"(weights.raw));
     return sum;
