@@ -8,8 +8,10 @@ if(CMAKE_CROSSCOMPILING)
   target_compile_options(gtest_main PRIVATE -O0 -w)
   add_library(GTest::gtest_main ALIAS gtest_main)
   # Only what differs from one processor to another, which spares building the importers.
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS arith/*.cpp backends/*.cpp ops/*.cpp support/*.cpp vision/image_writer_test.cpp)
-  set(folders halfpixel_cpu halfpixel_formats halfpixel_reference halfpixel_passes halfpixel_offload halfpixel_vision)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS arith/*.cpp backends/*.cpp ops/*.cpp platform/*.cpp support/*.cpp
+    vision/image_writer_test.cpp)
+  set(folders halfpixel_cpu halfpixel_formats halfpixel_reference halfpixel_passes halfpixel_offload halfpixel_vision
+    halfpixel_subprocess)
 else()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/fuzz/fuzzer\\.cpp$")

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/error.hpp"
+#include "platform/cores.hpp"
 #include "platform/processor.hpp"
 
 namespace halfpixel {
@@ -30,10 +31,15 @@ bool spin_briefly(const Done& done) {
 
 ThreadPool::ThreadPool(int threads) : paces_(std::max(threads, 1)) {
   workers_.reserve(paces_.size());
+  // Workers keep to the big cores, if there are enough for all the threads. The caller's thread is not ours to move.
+  const std::vector<int> cores = threads > 1 ? platform::big_cores().ids_for(threads) : std::vector<int>();
   try {
     for (int share = 1; share < threads; ++share) {
       auto worker = std::make_unique<Worker>();
-      worker->thread = std::thread(&ThreadPool::serve, this, std::ref(*worker), share);
+      worker->thread = std::thread([this, own = worker.get(), share, cores] {
+        if (!cores.empty()) platform::keep_thread_to(cores);
+        serve(*own, share);
+      });
       workers_.push_back(std::move(worker));
     }
   } catch (const std::exception& error) {

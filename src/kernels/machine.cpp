@@ -15,24 +15,40 @@ extern const Kernels kSse4Kernels;
 extern const Kernels kNeonKernels;
 #endif
 
+namespace {
+
+struct InstructionSet {
+  std::string_view name;
+  const Kernels* kernels;
+  const Kernels* narrow_kernels;
+  uint32_t needed;
+  uint32_t optional = 0;  // Used if the processor has them.
+};
+
+// The best first.
+constexpr InstructionSet kInstructionSets[] = {
+#ifdef __x86_64__
+    {"avx512-vnni", &kAvx512Kernels, &kAvx2Kernels, kAvx512 | kByteDot, kBytePermute | kBfloat16Dot},
+    {"avx512", &kAvx512Kernels, &kAvx2Kernels, kAvx512},
+    {"avx2", &kAvx2Kernels, &kAvx2Kernels, kAvx2},
+    {"sse4", &kSse4Kernels, &kSse4Kernels, kSse4},
+#else
+    {"neon-i8mm", &kNeonKernels, &kNeonKernels, kByteDot | kByteMatrix, kFloat16Vectors | kBfloat16Dot | kInOrder},
+    {"neon-dot", &kNeonKernels, &kNeonKernels, kByteDot, kFloat16Vectors | kInOrder},
+    {"neon", &kNeonKernels, &kNeonKernels, 0, kInOrder},
+#endif
+};
+
+}  // namespace
+
 std::vector<Machine> available_machines() {
   const platform::Processor processor = platform::processor();
-  const int64_t cache = processor.cache_bytes;
   std::vector<Machine> machines;
-#ifdef __x86_64__
-  if (processor.has_byte_dot) {
-    const uint32_t permute = processor.has_byte_permute ? kBytePermute : 0U;
-    machines.push_back({"avx512-vnni", &kAvx512Kernels, &kAvx2Kernels, cache, kByteDot | permute});
+  for (const InstructionSet& set : kInstructionSets) {
+    const uint32_t features = processor.features & (set.needed | set.optional);
+    const Machine machine = {set.name, set.kernels, set.narrow_kernels, processor.cache_bytes, features};
+    if (machine.has(set.needed)) machines.push_back(machine);
   }
-  if (processor.has_avx512) machines.push_back({"avx512", &kAvx512Kernels, &kAvx2Kernels, cache});
-  if (processor.has_avx2) machines.push_back({"avx2", &kAvx2Kernels, &kAvx2Kernels, cache});
-  if (processor.has_sse4) machines.push_back({"sse4", &kSse4Kernels, &kSse4Kernels, cache});
-#else
-  if (processor.has_byte_dot && processor.has_byte_matrix)
-    machines.push_back({"neon-i8mm", &kNeonKernels, &kNeonKernels, cache, kByteDot | kByteMatrix});
-  if (processor.has_byte_dot) machines.push_back({"neon-dot", &kNeonKernels, &kNeonKernels, cache, kByteDot});
-  machines.push_back({"neon", &kNeonKernels, &kNeonKernels, cache});
-#endif
   return machines;
 }
 

@@ -14,7 +14,7 @@ struct Machine {
   const Kernels* kernels = nullptr;
   // The same or shorter vectors, for layers with too few channels to fill half of one.
   const Kernels* narrow_kernels = nullptr;
-  int64_t cache_bytes = 0;  // Of the largest cache that a core has to itself.
+  int64_t cache_bytes = 0;  // A core's share of its second-level cache.
   uint32_t features = 0;    // A set of Feature.
 
   bool has(uint32_t wanted) const { return (features & wanted) == wanted; }

@@ -1,31 +1,96 @@
 #include "platform/processor.hpp"
 
-#include <unistd.h>
-
-#if defined(__aarch64__) && defined(__linux__)
+#ifdef __x86_64__
+#include <cpuid.h>
+#elif defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
+#include "platform/apple.hpp"
+#include "platform/cores.hpp"
+
 namespace halfpixel::platform {
+namespace {
+
+constexpr uint32_t given(bool condition, Feature feature) { return condition ? feature : 0U; }
+
+#ifdef __x86_64__
+
+struct Leaf {
+  uint32_t eax = 0;
+  uint32_t ebx = 0;
+  uint32_t ecx = 0;
+  uint32_t edx = 0;
+};
+
+Leaf cpuid(uint32_t number, uint32_t subleaf) {
+  Leaf leaf;
+  __cpuid_count(number, subleaf, leaf.eax, leaf.ebx, leaf.ecx, leaf.edx);
+  return leaf;
+}
+
+// The compiler's runtime also checks that the system saves the wide registers. Before version 19, clang's has no names
+// for F16C and AVX-VNNI.
+uint32_t instruction_features() {
+  uint32_t features = given(__builtin_cpu_supports("sse4.2"), kSse4);
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                        __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") &&
+                        (cpuid(1, 0).ecx & bit_F16C) != 0;
+  if (!has_avx2) return features;
+  constexpr uint32_t kAvxVnniBit = 1U << 4U;
+  features |= kAvx2 | given((cpuid(7, 1).eax & kAvxVnniBit) != 0, kAvxVnni);
+  const bool has_avx512 =
+      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  if (!has_avx512) return features;
+  features |= kAvx512;
+  features |= given(__builtin_cpu_supports("avx512vnni"), kByteDot);
+  features |= given(__builtin_cpu_supports("avx512vbmi"), kBytePermute);
+  features |= given(__builtin_cpu_supports("avx512bf16"), kBfloat16Dot);
+  return features;
+}
+
+#elif defined(__linux__)
+
+// Android too. Linux reports only what all the cores have.
+uint32_t instruction_features() {
+  // HWCAP2_I8MM and HWCAP2_BF16, which older headers lack.
+  constexpr uint64_t kI8mm = 1U << 13U;
+  constexpr uint64_t kBf16 = 1U << 14U;
+  const uint64_t first = getauxval(AT_HWCAP);
+  const uint64_t second = getauxval(AT_HWCAP2);
+  uint32_t features = given((first & HWCAP_ASIMDDP) != 0, kByteDot);
+  features |= given((first & HWCAP_ASIMDHP) != 0, kFloat16Vectors);
+  features |= given((second & kI8mm) != 0, kByteMatrix);
+  features |= given((second & kBf16) != 0, kBfloat16Dot);
+  return features;
+}
+
+#elif defined(__APPLE__)
+
+// These entries are there from macOS 12 and iOS 15.
+uint32_t instruction_features() {
+  uint32_t features = given(system_value("hw.optional.arm.FEAT_DotProd") != 0, kByteDot);
+  features |= given(system_value("hw.optional.arm.FEAT_FP16") != 0, kFloat16Vectors);
+  features |= given(system_value("hw.optional.arm.FEAT_I8MM") != 0, kByteMatrix);
+  features |= given(system_value("hw.optional.arm.FEAT_BF16") != 0, kBfloat16Dot);
+  return features;
+}
+
+#else
+
+uint32_t instruction_features() { return 0; }
+
+#endif
+
+Processor detect() {
+  const Cluster cores = big_cores();
+  return {instruction_features() | given(cores.is_in_order, kInOrder), cores.cache_bytes};
+}
+
+}  // namespace
 
 Processor processor() {
-  Processor found;
-#ifdef __x86_64__
-  found.has_sse4 = __builtin_cpu_supports("sse4.2");
-  found.has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-  found.has_avx512 = found.has_avx2 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
-                     __builtin_cpu_supports("avx512bw");
-  found.has_byte_dot = found.has_avx512 && __builtin_cpu_supports("avx512vnni");
-  found.has_byte_permute = found.has_avx512 && __builtin_cpu_supports("avx512vbmi");
-#elif defined(__linux__)
-  found.has_byte_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-  constexpr uint64_t kI8mm = 1U << 13U;  // HWCAP2_I8MM, which older headers lack.
-  found.has_byte_matrix = (getauxval(AT_HWCAP2) & kI8mm) != 0;
-#endif
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  found.cache_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-#endif
-  if (found.cache_bytes <= 0) found.cache_bytes = 512 << 10;
+  static const Processor found = detect();
   return found;
 }
 

@@ -3,17 +3,15 @@
 
 #include <cstdint>
 
+#include "platform/features.hpp"
+
 namespace halfpixel::platform {
 
 struct Processor {
-  bool has_sse4 = false;
-  bool has_avx2 = false;          // With FMA and BMI2.
-  bool has_avx512 = false;        // With VL, DQ and BW.
-  bool has_byte_dot = false;      // AVX-512 VNNI, or Arm's dot product.
-  bool has_byte_permute = false;  // AVX-512 VBMI.
-  bool has_byte_matrix = false;   // Arm's i8mm.
-  int64_t cache_bytes = 0;        // Of the largest cache that a core has to itself.
+  uint32_t features = 0;    // A set of Feature.
+  int64_t cache_bytes = 0;  // As in Cluster.
 };
+// It describes the big cores that the first caller may use, and never changes, since compiled plans are shared.
 Processor processor();
 
 // spin_hint() tells the core that this thread is only waiting. The floating-point mode is each thread's own, and

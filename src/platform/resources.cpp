@@ -3,44 +3,32 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#ifdef __linux__
-#include <sched.h>
-#endif
-
 #include <algorithm>
-#include <fstream>
-#include <optional>
 #include <string>
-#include <thread>
 #include <vector>
+
+#include "platform/cores.hpp"
+#include "platform/system_files.hpp"
 
 namespace halfpixel::platform {
 namespace {
 
-namespace fs = std::filesystem;
-
-// The number that follows `key` in a file of words, or without a key the first word. "max" is no number.
-std::optional<int64_t> read_number(const fs::path& path, std::string_view key = {}) {
-  std::ifstream file(path);
-  for (std::string word; word != key && file >> word;) {
-  }
-  int64_t number = 0;
-  return file >> number ? std::optional(number) : std::nullopt;
-}
-
 // The folders of the process's control groups, and of all above them, since each one's limit applies.
 // A line of /proc/self/cgroup reads "ID:CONTROLLERS:PATH". Version 2 has one hierarchy, which names no controller.
-std::vector<fs::path> control_groups(const fs::path& root, const std::string& controller) {
-  std::vector<fs::path> folders;
-  std::ifstream file(root / "proc/self/cgroup");
-  std::string id;
-  std::string controllers;
-  std::string path;
-  while (std::getline(file, id, ':') && std::getline(file, controllers, ':') && std::getline(file, path)) {
+std::vector<std::string> control_groups(const std::string& root, const std::string& controller) {
+  std::vector<std::string> folders;
+  const std::string lines = read_text(root + "/proc/self/cgroup");
+  for (std::string_view rest = lines; !rest.empty();) {
+    take_until(':', rest);
+    const std::string controllers(take_until(':', rest));
+    std::string path(take_until('\n', rest));
     const bool is_listed = ("," + controllers + ",").find("," + controller + ",") != std::string::npos;
     if (!controllers.empty() && !is_listed) continue;
-    folders.push_back(root / "sys/fs/cgroup" / (is_listed ? controller : ""));
-    for (const fs::path& part : fs::path(path).relative_path()) folders.push_back(folders.back() / part);
+    const std::string top = root + "/sys/fs/cgroup" + (is_listed ? "/" + controller : "");
+    if (!path.ends_with('/')) path += '/';
+    for (size_t end = 0; end < path.size(); ++end) {
+      if (path[end] == '/') folders.push_back(top + path.substr(0, end + 1));
+    }
   }
   return folders;
 }
@@ -55,48 +43,55 @@ constexpr MemoryFiles kMemoryFiles[] = {
     {"memory.limit_in_bytes", "memory.usage_in_bytes", {"total_active_file", "total_inactive_file"}},
 };
 
-void heed_control_group(const fs::path& folder, const MemoryFiles& files, MemoryBudget& budget) {
-  const std::optional<int64_t> limit = read_number(folder / files.limit);
-  if (!limit) return;
-  int64_t used = read_number(folder / files.usage).value_or(0);
-  for (const char* key : files.cached) used -= read_number(folder / "memory.stat", key).value_or(0);
-  budget.capacity = std::min(budget.capacity, *limit);
-  budget.available = std::min(budget.available, *limit - std::max<int64_t>(used, 0));
+void heed_control_group(const std::string& folder, const MemoryFiles& files, MemoryBudget& budget) {
+  constexpr int64_t kNoLimit = int64_t{1} << 62U;  // Version 1 says so with a number above this.
+  const int64_t limit = read_number(folder + files.limit).value_or(kNoLimit);
+  if (limit >= kNoLimit) return;
+  int64_t used = read_number(folder + files.usage).value_or(0);
+  const std::string statistics = read_text(folder + "memory.stat");
+  for (const char* key : files.cached) used -= number_in(statistics, key).value_or(0);
+  budget.capacity = std::min(budget.capacity, limit);
+  budget.available = std::min(budget.available, limit - std::max<int64_t>(used, 0));
 }
 
 // Version 2 has "QUOTA PERIOD" in one file, and version 1 a file for each. No quota is "max" or -1.
-std::optional<int64_t> quota_in_cores(const fs::path& folder) {
-  int64_t quota = read_number(folder / "cpu.cfs_quota_us").value_or(0);
-  int64_t period = read_number(folder / "cpu.cfs_period_us").value_or(0);
-  std::ifstream(folder / "cpu.max") >> quota >> period;
+std::optional<int64_t> quota_in_cores(const std::string& folder) {
+  std::string both = read_text(folder + "cpu.max");
+  if (both.empty()) both = read_text(folder + "cpu.cfs_quota_us") + " " + read_text(folder + "cpu.cfs_period_us");
+  std::string_view rest = both;
+  const int64_t quota = number_in(take_until(' ', rest)).value_or(0);
+  const int64_t period = number_in(rest).value_or(0);
   return quota > 0 && period > 0 ? std::optional((quota + period - 1) / period) : std::nullopt;
 }
 
 }  // namespace
 
-int usable_cores() {
-  int64_t cores = std::thread::hardware_concurrency();
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-#endif
-  for (const fs::path& folder : control_groups("/", "cpu"))
-    cores = std::min(cores, quota_in_cores(folder).value_or(cores));
-  return static_cast<int>(std::max<int64_t>(cores, 1));
+std::optional<int64_t> core_quota(const std::filesystem::path& root) {
+  std::optional<int64_t> least;
+  for (const std::string& folder : control_groups(root, "cpu")) {
+    const std::optional<int64_t> quota = quota_in_cores(folder);
+    if (quota && (!least || *quota < *least)) least = quota;
+  }
+  return least;
 }
 
-MemoryBudget memory_budget(const fs::path& root) {
+int usable_cores() {
+  const int64_t cores = std::ssize(big_cores().ids);
+  return static_cast<int>(std::min(cores, core_quota().value_or(cores)));
+}
+
+MemoryBudget memory_budget(const std::filesystem::path& root) {
   constexpr int64_t kKilobyte = 1024;
-  const fs::path machine = root / "proc/meminfo";
+  const std::string machine = read_text(root / "proc/meminfo");
+  const std::string process = read_text(root / "proc/self/status");
   MemoryBudget budget;
   budget.capacity = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  budget.capacity += read_number(machine, "SwapTotal:").value_or(0) * kKilobyte;
-  if (const std::optional<int64_t> free = read_number(machine, "MemAvailable:")) {
-    budget.available = (*free + read_number(machine, "SwapFree:").value_or(0)) * kKilobyte;
+  budget.capacity += number_in(machine, "SwapTotal:").value_or(0) * kKilobyte;
+  if (const std::optional<int64_t> free = number_in(machine, "MemAvailable:")) {
+    budget.available = (*free + number_in(machine, "SwapFree:").value_or(0)) * kKilobyte;
   }
-  for (const char* key : {"RssAnon:", "VmSwap:"})
-    budget.resident += read_number(root / "proc/self/status", key).value_or(0) * kKilobyte;
-  for (const fs::path& folder : control_groups(root, "memory")) {
+  for (const char* key : {"RssAnon:", "VmSwap:"}) budget.resident += number_in(process, key).value_or(0) * kKilobyte;
+  for (const std::string& folder : control_groups(root, "memory")) {
     for (const MemoryFiles& files : kMemoryFiles) heed_control_group(folder, files, budget);
   }
   for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {

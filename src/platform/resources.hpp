@@ -3,11 +3,15 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 
 namespace halfpixel::platform {
 
-// Those of the affinity mask, within the control groups' quotas.
+// The big cores of the affinity mask, within the control groups' quotas.
 int usable_cores();
+
+// The least of the control groups' quotas, rounded up to whole cores. `root` is the folder that holds /proc and /sys.
+std::optional<int64_t> core_quota(const std::filesystem::path& root = "/");
 
 // In bytes. Each heeds the machine, the control groups that hold the process, and its resource limits.
 struct MemoryBudget {
@@ -15,7 +19,6 @@ struct MemoryBudget {
   int64_t available = INT64_MAX;  // How much more it could touch now without being killed.
   int64_t resident = 0;           // What it has touched already, files aside.
 };
-// `root` is the folder that holds /proc and /sys.
 MemoryBudget memory_budget(const std::filesystem::path& root = "/");
 
 }  // namespace halfpixel::platform

@@ -14,15 +14,11 @@
 #include <cstdint>
 
 #include "kernels/kernels.hpp"
+#include "platform/features.hpp"
 
 namespace halfpixel::cpu {
 
-// What a processor may have beyond the instruction set that a table was compiled for.
-enum Feature : uint32_t {
-  kByteDot = 1U << 0U,      // AVX-512 VNNI, or Arm's dot product.
-  kBytePermute = 1U << 1U,  // AVX-512 VBMI.
-  kByteMatrix = 1U << 2U,   // Arm's i8mm.
-};
+using enum platform::Feature;
 
 // One panel's work. Pixel p starts at input + p / width * row_step + p % width * pixel_step. Those steps, and the
 // offsets, count the kernel's input elements.
