@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "kernels/simd.hpp"
+#include "kernels/moves.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
@@ -170,6 +170,9 @@ struct Scaler {
       return round_for_narrowing(real(a));
     } else if constexpr (kScaling == Scaling::kRectified) {
       return shifted(product(a));
+    } else if constexpr (kScaling == Scaling::kShrunk && HWY_ARCH_ARM) {
+      const IntVec rounded = product(a);
+      return shifted(hn::Add(rounded, hn::ShiftRight<31>(rounded)));
     } else {
       a = a << part(kLeft);
       const IntVec rounded = HWY_ARCH_X86 ? hn::Add(product(a), a) : product(a);

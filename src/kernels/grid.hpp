@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/moves.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
@@ -21,11 +21,28 @@ struct Grid {
     }
   }
 
-  // Sets each pixel to these channels, or to zero if they are null.
+  // Sets each pixel to these channels. Arm loads them again for each, since a copy would take a multiplier's turn.
   HWY_INLINE void fill(const T* channels) {
+    if constexpr (HWY_ARCH_ARM) {
+      HALFPIXEL_UNROLL
+      for (int p = 0; p < kPixels; ++p) load_vectors(channels, at[p]);
+    } else {
+      fill_with([=](int v) HWY_ATTR { return hn::LoadU(Lanes(), channels + v * kLanes); });
+    }
+  }
+
+  // Or to zero, if they are null.
+  HWY_INLINE void fill_or_clear(const T* channels) {
+    fill_with([=](int v) HWY_ATTR {
+      return channels != nullptr ? hn::LoadU(Lanes(), channels + v * kLanes) : hn::Zero(Lanes());
+    });
+  }
+
+  template <class F>
+  HWY_INLINE void fill_with(const F& value_of_vector) {
     HALFPIXEL_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const Vector value = channels != nullptr ? hn::LoadU(Lanes(), channels + v * kLanes) : hn::Zero(Lanes());
+      const Vector value = value_of_vector(v);
       HALFPIXEL_UNROLL
       for (int p = 0; p < kPixels; ++p) at[p][v] = value;
     }
@@ -52,18 +69,12 @@ struct Grid {
   Vector at[kPixels][kVectors];
 };
 
-// One or two vectors of a pixel. `from` moves on to the next pixel.
+// Some vectors of a pixel. `from` moves on to the next pixel.
 template <int kVectors>
 HWY_INLINE void load_and_advance(const float*& from, int64_t stride, Vec (&values)[kVectors]) {
-#if HWY_ARCH_ARM
-  if constexpr (kVectors == 2) {
-    const float32x4x2_t pair = vld1q_f32_x2(from);
-    values[0].raw = pair.val[0];
-    values[1].raw = pair.val[1];
-    return advance(from, stride);
-  }
-#endif
-  values[0] = in_register(load(from));
+  load_vectors(from, values);
+  HALFPIXEL_UNROLL
+  for (Vec& value : values) value = in_register(value);
   advance(from, stride);
 }
 

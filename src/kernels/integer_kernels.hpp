@@ -38,10 +38,11 @@ enum class Scaling {
   kLeaky,      // float32(sum) * M, through a leaky ReLU, and quantised with ties to even.
   kFloat,      // Rescale::Rounding::kFloatEven
   kSigned,     // Rescale::Rounding::kTwice
-  kRectified,  // The same in fewer instructions, where nothing below the zero point survives and every M < 1/2.
+  kShrunk,     // The same in fewer instructions, where every M < 1/2.
+  kRectified,  // And in fewer still, where also nothing below the zero point survives.
 };
 
-constexpr bool is_fixed_point(Scaling scaling) { return scaling == Scaling::kSigned || scaling == Scaling::kRectified; }
+constexpr bool is_fixed_point(Scaling scaling) { return scaling >= Scaling::kSigned; }
 
 struct ChannelScale {
   HpMultiplier fixed = {};
@@ -63,18 +64,22 @@ struct ProductOutput {
   const int32_t* scales = nullptr;
   Scaling scaling = Scaling::kNone;
   Narrowing narrowing = {};
+  bool fits_16_bits = false;  // No scaled sum can be larger.
   float input_scale = 1;
   float slope = 1;  // These two are for kLeaky.
   Divisor divisor = Divisor();
 };
 
-// One row of output. The input has a word (see products/gemm.hpp) for each channel, and the weights are
-// [vector][word][lane]. Steps and offsets count bytes.
+// One row of output. The input has a word (see products/gemm.hpp) for each channel. The channels are in groups of
+// kDepthwiseVectors vectors, and the weights are [group][word][channel]. Steps and offsets count bytes.
+inline constexpr int kDepthwiseVectors = 4;
 struct IntegerDepthwiseArgs {
   const std::byte* input = nullptr;
   int64_t pixel_step = 0;
   int64_t words = 0;
-  const int32_t* offsets = nullptr;  // Of each word from its pixel.
+  const int32_t* words_needed = nullptr;  // By each group. Its later weights are zeros.
+  const int32_t* offsets = nullptr;       // Of each word from its pixel.
+  int64_t neighbours = 1;                 // The words come in runs of so many, which are pixel_step apart.
   const std::byte* weights = nullptr;
 };
 

@@ -63,27 +63,17 @@ inline constexpr int64_t kLineBytes = 64;
 inline constexpr int64_t kFloatBytes = sizeof(float);
 
 // Few outputs would leave long vectors part empty, and the kernel waiting on a load for each product. So kernels with
-// this many lanes can give each output a group of 2 or 4 of them, which take that many consecutive inputs at each step.
-inline constexpr int64_t kLanesForGroups = 16;
+// 16 lanes can give each output a group of 2 or 4 of them, which take that many consecutive inputs at each step.
 inline constexpr int kMaxGroupedVectors = 3;
 
-// out[p][n] = bias[n] + the sum over steps s, and j < group, of input(p)[offsets[s] + j] * weights[s][n * group + j],
-// for one panel of at most Kernels::panel_vectors vectors. Exact in its input, whose pixels lie in rows: input(p) =
-// input + p / width * row_step + p % width * pixel_step. But it may read a vector past a run of several listed steps.
+// out[p][n] = the sum over steps s of input[p * pixel_step + offsets[s]] * weights[s][n], for one panel of at most
+// Kernels::panel_vectors vectors. Exact in its input.
 struct MatrixArgs {
   const float* input = nullptr;
   int64_t pixel_step = 0;
-  int64_t row_step = 0;
-  int64_t width = INT64_MAX;
-  int64_t group = 1;
   int64_t steps = 0;
-  const int32_t* offsets = nullptr;  // Null for s * group.
-  int64_t run_steps = 1;             // With offsets: the steps come in runs of so many, whose inputs are consecutive.
+  const int32_t* offsets = nullptr;  // Null for s itself.
   const float* weights = nullptr;    // Those of a step are rounded up to whole vectors.
-  const float* bias = nullptr;       // Null for zeros.
-  bool resumes = false;              // The output, of whole vectors, stands in for the bias. For few steps.
-  Prefetch prefetch = {};            // Fetched along the way, as far as there is time.
-  bool is_output_cold = false;       // It and the residual are too large for the cache, and so worth prefetching.
 };
 
 // The rows of an image that lie under a window, for one row of output.
@@ -96,8 +86,8 @@ struct WindowRows {
 
 struct DepthwiseArgs {
   WindowRows input;
-  const float* weights = nullptr;  // [vector][tap][lane], from the first tap that `input` covers.
-  int64_t weights_step = 0;        // From one vector of channels to the next.
+  const float* weights = nullptr;  // [group][tap][channel], from the first tap that `input` covers.
+  int64_t weights_step = 0;        // From one group of Kernels::tap_channels to the next.
   const float* bias = nullptr;
 };
 
@@ -217,11 +207,12 @@ struct ResizeKernels;
 struct Kernels {
   int64_t lanes;
   int64_t panel_vectors;
+  int64_t tap_channels;  // That a depthwise kernel takes together.
 
   void (*matrix)(const MatrixArgs& args, const Output& out);
   void (*depthwise)(const DepthwiseArgs& args, const Output& out);
-  // Two rows of output from four of input, or the upper one from three, for a dense 3x3 kernel of stride 1. It sums in
-  // another order than `depthwise`. Null where registers are too few.
+  // Two rows of output from four of input, or the upper one from three, for a dense 3x3 kernel of stride 1. It may sum
+  // in another order than `depthwise`. Null where registers are too few.
   void (*depthwise_pair)(const DepthwiseArgs& args, const Output& upper, const Output& lower);
   void (*winograd_forward)(const WinogradPatches& patches, const WinogradTerms& terms);
   void (*winograd_screen)(const WinogradPatches& patches, const WinogradTerms& terms, const WinogradScreen& screen);

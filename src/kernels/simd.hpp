@@ -14,6 +14,8 @@
 
 // Tiles of vectors stay in registers only if the loops over them are unrolled.
 #define HALFPIXEL_UNROLL _Pragma("GCC unroll 32")
+// For a lambda that works on a tile, which would go to memory if it were called.
+#define HALFPIXEL_INLINE __attribute__((always_inline)) HWY_ATTR
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
@@ -25,10 +27,12 @@ using Ints = hn::RebindToSigned<Floats>;
 using Vec = hn::Vec<Floats>;
 
 inline constexpr int64_t kLanes = hn::MaxLanes(Floats());
+inline constexpr int64_t kVectorBytes = kLanes * kFloatBytes;
 inline constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
-// Arm has no masked loads and stores, but moves two vectors with one instruction. So whole tiles get code of their own.
+// Arm has no masked loads and stores, and its vectors are short. So whole tiles get code of their own, and are wider.
 inline constexpr bool kMovesPairs = HWY_ARCH_ARM;
 inline constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
+inline constexpr int kTapVectors = kMovesPairs ? 2 : 1;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 HWY_INLINE Vec zero() { return hn::Zero(Floats()); }
@@ -38,6 +42,21 @@ HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Floats(), to); }
 HWY_INLINE Vec gather(const float* base, const int32_t* indices) {
   return hn::GatherIndex(Floats(), base, hn::LoadU(Ints(), indices));
 }
+
+HWY_INLINE Vec add(Vec a, Vec b) { return hn::Add(a, b); }
+HWY_INLINE Vec sub(Vec a, Vec b) { return hn::Sub(a, b); }
+HWY_INLINE Vec mul(Vec a, Vec b) { return hn::Mul(a, b); }
+HWY_INLINE Vec mul_add(Vec a, Vec b, Vec sum) { return hn::MulAdd(a, b, sum); }
+// The same, in the order in which it is written among the loads of moves.hpp.
+HWY_INLINE Vec add_product(Vec sum, Vec a, Vec b) {
+#if HWY_ARCH_ARM
+  asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum.raw) : "w"(a.raw), "w"(b.raw));
+  return sum;
+#else
+  return mul_add(a, b, sum);
+#endif
+}
+HWY_INLINE Vec neg_mul_add(Vec a, Vec b, Vec sum) { return hn::NegMulAdd(a, b, sum); }
 
 // at_least and at_most pass on a NaN in x, and the other two one in either operand.
 #if HWY_ARCH_X86

@@ -8,9 +8,10 @@ namespace here = HWY_NAMESPACE;
 extern const Kernels HALFPIXEL_KERNELS_TABLE = {
     .lanes = here::kLanes,
     .panel_vectors = here::kPanelVectors,
+    .tap_channels = here::kTapVectors * here::kLanes,
     .matrix = here::matrix,
     .depthwise = here::depthwise,
-    .depthwise_pair = HWY_TARGET == HWY_AVX3 ? here::depthwise_pair : nullptr,
+    .depthwise_pair = here::kHas32Registers ? here::depthwise_pair : nullptr,
     .winograd_forward = here::winograd_forward,
     .winograd_screen = here::winograd_screen,
     .winograd_back = here::winograd_back,

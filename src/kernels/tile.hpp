@@ -6,6 +6,29 @@
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 
+// What finishing a tile takes, as bits that cost one instruction each to test.
+class TileKind {
+ public:
+  enum Bit : uint32_t { kIsFull = 1, kIsPlain = 2, kRectifies = 4, kAddsFirst = 8 };
+
+  // For the tiles that cover these channels, in whole vectors.
+  HWY_INLINE TileKind(const Output& out, int64_t channel, int64_t end) {
+    using enum Epilogue::Activation;
+    const Epilogue& epilogue = out.epilogue;
+    const bool has_residual = epilogue.residual.data != nullptr && channel < epilogue.residual_channels;
+    const bool adds_first = has_residual && !epilogue.residual_is_last && end <= epilogue.residual_channels;
+    const bool is_plain = (epilogue.activation == kNone || epilogue.activation == kRelu) && has_residual == adds_first;
+    bits_ = (end <= out.channels ? kIsFull : 0U) | (is_plain ? kIsPlain : 0U) |
+            (epilogue.activation == kRelu ? kRectifies : 0U) | (adds_first ? kAddsFirst : 0U);
+    asm("" : "+r"(bits_));
+  }
+
+  HWY_INLINE bool has(Bit bit) const { return (bits_ & bit) != 0; }
+
+ private:
+  uint32_t bits_;
+};
+
 template <int kPixels, int kVectors>
 struct Tile : Grid<float, kPixels, kVectors> {
   using Grid<float, kPixels, kVectors>::at;
@@ -14,25 +37,55 @@ struct Tile : Grid<float, kPixels, kVectors> {
   // Applies the epilogue to the first `count` pixels, and stores them from this pixel and channel of the output on.
   // Only the last vector may reach past the output's channels.
   HWY_INLINE void finish(const Output& out, int64_t pixel, int64_t count, int64_t channel) {
-    const Epilogue& epilogue = out.epilogue;
+    apply(out.epilogue, pixel, count, channel);
+    float* to = out.data + pixel * out.stride + channel;
+    if (kMovesPairs && HWY_LIKELY(count >= kPixels && channel + kVectors * kLanes <= out.channels))
+      return store_whole(to, out.stride);
+    store_part(to, out.stride, count, out.channels - channel);
+  }
+
+  // The same in fewer decisions, for a kernel that finishes many tiles of one kind. Tiles that are held at once are
+  // numbered.
+  template <int kNumber = 0>
+  HWY_INLINE void finish(const Output& out, TileKind kind, int64_t pixel, int64_t count, int64_t channel) {
+    if constexpr (!kMovesPairs) return finish(out, pixel, count, channel);
+    float* to = out.data + pixel * out.stride + channel;
+    if (HWY_LIKELY(kind.has(TileKind::kIsPlain) && count >= kPixels)) {
+      if (kind.has(TileKind::kAddsFirst)) add_whole(out.epilogue.residual, pixel, channel);
+      if (kind.has(TileKind::kRectifies)) rectify();
+    } else {
+      apply(out.epilogue, pixel, count, channel);
+      if (count < kPixels) return store_part(to, out.stride, count, out.channels - channel);
+    }
+    if (HWY_LIKELY(kind.has(TileKind::kIsFull))) return store_whole<kNumber>(to, out.stride);
+    store_part(to, out.stride, count, out.channels - channel);
+  }
+
+ private:
+  HWY_INLINE void apply(const Epilogue& epilogue, int64_t pixel, int64_t count, int64_t channel) {
     const bool has_residual = epilogue.residual.data != nullptr;
-    const bool is_whole = kMovesPairs && count >= kPixels && channel + kVectors * kLanes <= out.channels;
     if (has_residual && !epilogue.residual_is_last) add_residual(epilogue, pixel, count, channel);
     activate(epilogue, channel);
     if (has_residual && epilogue.residual_is_last) add_residual(epilogue, pixel, count, channel);
+  }
 
-    const int64_t stride = out.stride;
-    float* to = out.data + pixel * stride + channel;
-    if (HWY_LIKELY(is_whole)) {
-      HALFPIXEL_UNROLL
-      for (int p = 0; p < kPixels; ++p) {
-        HALFPIXEL_UNROLL
-        for (int v = 0; v < kVectors; ++v) store(at[p][v], to + v * kLanes);
-        if (p + 1 < kPixels) advance(to, stride);
-      }
-      return;
+  template <int kNumber = 0>
+  HWY_INLINE void store_whole([[maybe_unused]] float* to, [[maybe_unused]] int64_t stride) const {
+#if HWY_ARCH_ARM
+    if constexpr (kVectors > 4) {
+      static_assert(kPixels == 1);
+      unrolled<kVectors / 4>(
+          [&]<int kRun>() HALFPIXEL_INLINE { store_run_and_advance<kRun, 4>(&at[0][4 * kRun], to, 4 * kVectorBytes); });
+    } else {
+      unrolled<kPixels>([&]<int kPixel>() HALFPIXEL_INLINE {
+        store_run_and_advance<kNumber * kPixels + kPixel, kVectors>(at[kPixel], to, stride * kFloatBytes);
+      });
     }
-    const FirstLanes last(out.channels - channel - (kVectors - 1) * kLanes);
+#endif
+  }
+
+  HWY_INLINE void store_part(float* to, int64_t stride, int64_t count, int64_t channels) const {
+    const FirstLanes last(channels - (kVectors - 1) * kLanes);
     HALFPIXEL_UNROLL
     for (int p = 0; p < kPixels; ++p) {
       if (p > 0 && p >= count) break;
@@ -43,18 +96,24 @@ struct Tile : Grid<float, kPixels, kVectors> {
     }
   }
 
- private:
+  HWY_INLINE void add_whole(Pixels residual, int64_t pixel, int64_t channel) {
+    const float* from = residual.data + pixel * residual.stride + channel;
+    HALFPIXEL_UNROLL
+    for (int p = 0; p < kPixels; ++p, advance(from, residual.stride)) {
+      unrolled<kVectors>([&]<int kVector>() HALFPIXEL_INLINE {
+        at[p][kVector] = add(at[p][kVector], load_near<kVector * kVectorBytes>(from));
+      });
+    }
+  }
+
+  HWY_INLINE void rectify() {
+    transform([](Vec x, int) HWY_ATTR { return at_least(x, zero()); });
+  }
+
   HWY_INLINE void add_residual(const Epilogue& epilogue, int64_t pixel, int64_t count, int64_t channel) {
     const int64_t stride = epilogue.residual.stride;
-    if (kMovesPairs && count >= kPixels && channel + kVectors * kLanes <= epilogue.residual_channels) {
-      const float* from = epilogue.residual.data + pixel * stride + channel;
-      HALFPIXEL_UNROLL
-      for (int p = 0; p < kPixels; ++p, advance(from, stride)) {
-        HALFPIXEL_UNROLL
-        for (int v = 0; v < kVectors; ++v) at[p][v] = hn::Add(at[p][v], load(from + v * kLanes));
-      }
-      return;
-    }
+    if (kMovesPairs && count >= kPixels && channel + kVectors * kLanes <= epilogue.residual_channels)
+      return add_whole(epilogue.residual, pixel, channel);
     HALFPIXEL_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       const int64_t first = channel + v * kLanes;
@@ -64,7 +123,7 @@ struct Tile : Grid<float, kPixels, kVectors> {
       HALFPIXEL_UNROLL
       for (int p = 0; p < kPixels; ++p) {
         if (p > 0 && p >= count) break;
-        at[p][v] = hn::Add(at[p][v], hn::IfThenElseZero(present.mask, load(from)));
+        at[p][v] = add(at[p][v], hn::IfThenElseZero(present.mask, load(from)));
         advance(from, stride);
       }
     }
@@ -74,7 +133,7 @@ struct Tile : Grid<float, kPixels, kVectors> {
     using enum Epilogue::Activation;
     if (epilogue.activation == kNone) return;
     if (epilogue.activation == kRelu) {
-      transform([](Vec x, int) HWY_ATTR { return at_least(x, zero()); });
+      rectify();
     } else if (epilogue.activation == kPRelu) {
       const float* slopes = epilogue.slopes + channel * epilogue.slope_step;
       const int64_t step = kLanes * epilogue.slope_step;
@@ -85,35 +144,52 @@ struct Tile : Grid<float, kPixels, kVectors> {
       if (epilogue.activation == kClamp) {
         transform([&](Vec x, int) HWY_ATTR { return at_most(at_least(x, alpha), beta); });
       } else {
-        transform([&](Vec x, int) HWY_ATTR { return hn::Mul(x, hard_sigmoid(x, alpha, beta)); });
+        transform([&](Vec x, int) HWY_ATTR { return mul(x, hard_sigmoid(x, alpha, beta)); });
       }
     }
   }
 };
+
+// Each call of value() gives one vector.
+template <int kPixels, int kVectors, class F>
+HWY_INLINE void compute_tile(const Output& out, int64_t pixel, int64_t count, int64_t channel, const F& value) {
+  Tile<kPixels, kVectors> tile;
+  HALFPIXEL_UNROLL
+  for (int p = 0; p < kPixels; ++p) {
+    HALFPIXEL_UNROLL
+    for (int v = 0; v < kVectors; ++v)
+      tile.at[p][v] = p == 0 || p < count ? value(pixel + p, channel + v * kLanes) : zero();
+  }
+  tile.finish(out, pixel, count, channel);
+}
 
 // Computes a whole output as value(pixel, channel), one vector at a time, in tiles that spread the cost of the
 // epilogue's decisions: along the channels where there are many, and otherwise down the pixels.
 template <class F>
 HWY_INLINE void for_each_vector(const Output& given, const F& value) {
   constexpr int kSide = 4;
+  constexpr int64_t kWide = kSide * kLanes;
   const Output out = given;
-  const int64_t wide = out.channels / (kSide * kLanes) * (kSide * kLanes);
+  const int64_t wide = out.channels / kWide * kWide;
   for (int64_t pixel = 0; pixel < out.pixels; pixel += kSide) {
     const int64_t count = std::min<int64_t>(kSide, out.pixels - pixel);
-    for (int64_t p = pixel; wide > 0 && p < pixel + count; ++p) {
-      for (int64_t channel = 0; channel < wide; channel += kSide * kLanes) {
-        Tile<1, kSide> tile;
-        HALFPIXEL_UNROLL
-        for (int v = 0; v < kSide; ++v) tile.at[0][v] = value(p, channel + v * kLanes);
-        tile.finish(out, p, 1, channel);
+    int64_t done = 0;
+    if constexpr (kMovesPairs) {
+      if (count == kSide) {
+        for (; done < wide; done += kWide) compute_tile<kSide, kSide>(out, pixel, kSide, done, value);
+        if (done + kLanes < out.channels) {
+          compute_tile<kSide, 2>(out, pixel, kSide, done, value);
+          done += 2 * kLanes;
+        }
+      } else if (count == 1) {
+        for (; done + 4 * kWide <= wide; done += 4 * kWide) compute_tile<1, 4 * kSide>(out, pixel, 1, done, value);
       }
     }
-    for (int64_t channel = wide; channel < out.channels; channel += kLanes) {
-      Tile<kSide, 1> tile;
-      HALFPIXEL_UNROLL
-      for (int p = 0; p < kSide; ++p) tile.at[p][0] = p < count ? value(pixel + p, channel) : zero();
-      tile.finish(out, pixel, count, channel);
+    for (int64_t p = pixel; done < wide && p < pixel + count; ++p) {
+      for (int64_t channel = done; channel < wide; channel += kWide) compute_tile<1, kSide>(out, p, 1, channel, value);
     }
+    for (int64_t channel = std::max(done, wide); channel < out.channels; channel += kLanes)
+      compute_tile<kSide, 1>(out, pixel, count, channel, value);
   }
 }
 

@@ -84,7 +84,9 @@ WindowAxes slide_all(const Window& window, const Shape& input, const Shape& kern
 Interval taps_within(const WindowAxis& axis, int64_t x, Interval cells) {
   const int64_t first = axis.source(x, 0);
   const auto taps_before = [&](int64_t cell) {
-    return std::min(ceil_div(std::max<int64_t>(cell - first, 0), axis.dilation), axis.kernel);
+    const int64_t distance = std::max<int64_t>(cell - first, 0);
+    // Kernels ask for every row, and a division is slow.
+    return std::min(axis.dilation > 1 ? ceil_div(distance, axis.dilation) : distance, axis.kernel);
   };
   return {taps_before(cells.begin), taps_before(cells.end)};
 }

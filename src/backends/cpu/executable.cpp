@@ -163,9 +163,14 @@ class CpuExecutable final : public Executable {
     for (int64_t row = units.begin; row < units.end; row = needed[group.count - 1].end) {
       trace_rows(program_, group, {row, std::min(row + group.band_rows, units.end)}, needed);
       for (size_t i = 0; i < group.count; ++i) {
-        if (needed[i].size() <= 0 || needed[i].end <= done[i]) continue;
-        // A ring with nothing left to keep starts again from its first row, so that its rows stay together.
-        if (i + 1 < group.count && needed[i].begin >= done[i]) first_rows[i] = needed[i].begin;
+        if (needed[i].size() <= 0) continue;
+        if (i + 1 < group.count) {
+          // A ring with nothing left to keep starts again from its first row, so that its rows stay together.
+          if (needed[i].begin >= done[i]) first_rows[i] = needed[i].begin;
+          const int64_t turn = program_.buffers[program_.steps[group.first + i]->outputs[0].buffer].ring_rows;
+          if (needed[i].begin - first_rows[i] >= turn) first_rows[i] += turn;
+        }
+        if (needed[i].end <= done[i]) continue;
         const StepTimer timer(share == 0 ? context.step_ms : std::span<double>(), group.first + i);
         run_step(context, group, i, {std::max(done[i], needed[i].begin), needed[i].end}, scratch, first_rows);
         done[i] = needed[i].end;

@@ -70,12 +70,12 @@ struct View {
   std::byte* data = nullptr;
   int64_t stride = 0;
   int64_t width = 0;
-  // A ring holds row y at position (y - first_row) mod ring_rows.
+  // A ring holds row y at position (y - first_row) mod ring_rows. No row that a step asks for is two turns on.
   int64_t first_row = 0;
   int64_t ring_rows = INT64_MAX;
 
   float* floats() const { return reinterpret_cast<float*>(data); }
-  int64_t position(int64_t y) const { return y - first_row < ring_rows ? y - first_row : (y - first_row) % ring_rows; }
+  int64_t position(int64_t y) const { return y - first_row < ring_rows ? y - first_row : y - first_row - ring_rows; }
   float* row(int64_t y) const { return row_of<float>(y); }
   template <class T>
   T* row_of(int64_t y) const {

@@ -72,7 +72,7 @@ void shuffle(const ShuffleArgs& args, const Output& out) {
     const int64_t count = out.pixels - pixel;
     for (int64_t vector = 0; vector * kLanes < out.channels; ++vector) {
       Tile<kPixels, 1> tile;
-      tile.fill(nullptr);
+      tile.fill_or_clear(nullptr);
       for (int32_t i = args.starts[vector]; i < args.starts[vector + 1]; ++i) {
         const ShufflePiece& piece = args.pieces[i];
         const Pixels source = args.sources[piece.source];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/products/gemm.hpp"
 #include "kernels/simd.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -9,13 +10,32 @@ namespace halfpixel::cpu::HWY_NAMESPACE {
 template <int kVectors>
 inline constexpr int kTilePixels = kVectors == kPanelVectors || (HWY_ARCH_ARM && kVectors == 3) ? 6 : 8;
 
+// Calls multiply<kPixels, kVectors>(first pixel, last) to cover a panel. It takes whole tiles, and then for a few last
+// pixels the lowest of kLowTiles that holds them.
+template <int kVectors, int... kLowTiles, class Multiply>
+HWY_INLINE void cut_into_tiles(int64_t pixels, int64_t vectors, const Multiply& multiply) {
+  if constexpr (kVectors > 1) {
+    if (vectors < kVectors) return cut_into_tiles<kVectors - 1, kLowTiles...>(pixels, vectors, multiply);
+  }
+  constexpr int kPixels = kTilePixels<kVectors>;
+  const int64_t rest = pixels % kPixels;
+  const int64_t whole = rest > 4 ? pixels : pixels - rest;
+  if (whole > 0) multiply.template operator()<kPixels, kVectors>(0, whole);
+  if (whole == pixels) return;
+  // Several of the tallest do, where none holds them.
+  constexpr int kTallest = std::max({kLowTiles...});
+  (void)(((rest <= kLowTiles || kLowTiles == kTallest) &&
+          (multiply.template operator()<kLowTiles, kVectors>(whole, pixels), true)) ||
+         ...);
+}
+
 // Walks the pixels of a matrix kernel's input, a tile at a time. One unit of its steps moves a pointer by kUnit.
-template <class Args, int kUnit = 1>
+template <int kUnit>
 class Cursor {
  public:
-  using Pointer = decltype(Args::input);
+  using Pointer = const std::byte*;
 
-  HWY_INLINE Cursor(const Args& args, int64_t first) : args_(args), row_(args.input), left_in_row_(args.width) {
+  HWY_INLINE Cursor(const GemmArgs& args, int64_t first) : args_(args), row_(args.input), left_in_row_(args.width) {
     if (first >= args.width) {
       row_ += first / args.width * args.row_step * kUnit;
       first %= args.width;
@@ -38,6 +58,24 @@ class Cursor {
     }
   }
 
+  // The same, and passes over the whole tiles that follow in the row, until it has `wanted` pixels. Returns how many.
+  template <int kPixels>
+  HWY_INLINE int64_t take_tiles(Pointer (&pixels)[kPixels], int64_t left, int64_t wanted) {
+    const auto in_reach = static_cast<uint64_t>(std::min({left, left_in_row_, wanted + kPixels - 1}));
+    const auto count = static_cast<int64_t>(in_reach / kPixels * kPixels);
+    if (count == 0) {
+      take(pixels, left);
+      return kPixels;
+    }
+    const int64_t step = args_.pixel_step * kUnit;
+    HALFPIXEL_UNROLL
+    for (int p = 0; p < kPixels; ++p) pixels[p] = p == 0 ? at_ : pixels[p - 1] + step;
+    at_ += (count - 1) * step;
+    left_in_row_ -= count - 1;
+    next();
+    return count;
+  }
+
  private:
   HWY_INLINE Pointer next() {
     const Pointer pixel = at_;
@@ -49,7 +87,7 @@ class Cursor {
     return pixel;
   }
 
-  const Args& args_;
+  const GemmArgs& args_;
   Pointer row_;
   Pointer at_;
   int64_t left_in_row_;
@@ -59,8 +97,7 @@ class Cursor {
 // it, so that what they fetch is still there when it is wanted.
 class Prefetcher {
  public:
-  template <class Args>
-  HWY_INLINE Prefetcher(const Args& args, int64_t tiles)
+  HWY_INLINE Prefetcher(const GemmArgs& args, int64_t tiles)
       : prefetch_(args.prefetch),
         tile_bytes_(args.steps * kLineBytes),
         fetched_(std::min<int64_t>(prefetch_.bytes - tiles * tile_bytes_, 0)) {}

@@ -30,14 +30,14 @@ struct GemmArgs {
   int64_t steps = 0;
   const int32_t* offsets = nullptr;  // Of each step's word from its pixel.
   bool is_consecutive = false;       // offsets[s] is s * group.
-  int64_t run_steps = 1;             // Otherwise that holds within each run of so many steps.
+  int64_t run_steps = 1;  // Otherwise that holds within each run of so many, and a word past one may be read.
   const std::byte* weights = nullptr;
   Prefetch prefetch = {};  // To be prefetched along the way, as far as there is time.
 
   // For sums of floats: what they start from. That is the output if it resumes, or else the bias, or zeros.
   const float* bias = nullptr;
   bool resumes = false;
-  bool is_output_cold = false;  // See MatrixArgs.
+  bool is_output_cold = false;  // It and the residual are too large for the cache, and so worth prefetching.
   // For sums of integers: unless null, added to every sum of each pixel. It is read for kMaxTilePixels too many.
   const int32_t* pixel_terms = nullptr;
 };

@@ -30,9 +30,9 @@ HWY_INLINE IntVec upper_halves(IntVec a, IntVec b) {
 // Vector v of outputs has its first two in `sums.at[pair][2 * v]`, and the other two in the next.
 template <int kStep, int kVector = 0, int kPairs, int kHalves>
 HWY_INLINE void multiply_step(SumTile<kPairs, kHalves>& sums, const IntVec (&pairs)[kPairs], const std::byte* weights) {
-  int32x4_t first;
-  int32x4_t second;
-  load_pair<(kStep * kHalves + 2 * kVector) * kVectorBytes>(weights, first, second);
+  constexpr int kOffset = (kStep * kHalves + 2 * kVector) * kVectorBytes;
+  const int32x4_t first = load_near<kOffset, IntVec>(weights).raw;
+  const int32x4_t second = load_near<kOffset + kVectorBytes, IntVec>(weights).raw;
   HALFPIXEL_UNROLL
   for (int p = 0; p < kPairs; ++p) sums.at[p][2 * kVector] = add_products(sums.at[p][2 * kVector], pairs[p], first);
   HALFPIXEL_UNROLL
@@ -43,7 +43,7 @@ HWY_INLINE void multiply_step(SumTile<kPairs, kHalves>& sums, const IntVec (&pai
 
 template <int kPairs, int kHalves>
 HWY_INLINE void accumulate(SumTile<kPairs, kHalves>& sums, const std::byte* const (&inputs)[2 * kPairs],
-                           const GemmArgs& args, const std::byte* ahead) {
+                           const GemmArgs& args, const std::byte*& ahead) {
   constexpr int64_t kStepBytes = kHalves * kVectorBytes;
   const std::byte* weights = args.weights;
   for (int64_t step = 0; step < args.steps; step += args.run_steps) {
@@ -58,8 +58,8 @@ HWY_INLINE void accumulate(SumTile<kPairs, kHalves>& sums, const std::byte* cons
       IntVec second[kPairs];
       HALFPIXEL_UNROLL
       for (int p = 0; p < kPairs; ++p) {
-        const IntVec even(load_words(inputs[2 * p] + at));
-        const IntVec odd(load_words(inputs[2 * p + 1] + at));
+        const IntVec even(load_low<kVectorBytes>(inputs[2 * p], at));
+        const IntVec odd(load_low<kVectorBytes>(inputs[2 * p + 1], at));
         first[p] = lower_halves(even, odd);
         second[p] = upper_halves(even, odd);
       }
@@ -69,51 +69,47 @@ HWY_INLINE void accumulate(SumTile<kPairs, kHalves>& sums, const std::byte* cons
     if ((args.run_steps & 1) == 0) continue;
     HALFPIXEL_UNROLL
     for (int p = 0; p < kPairs; ++p)
-      first[p] = lower_halves(IntVec(load_words(inputs[2 * p] + at)), IntVec(load_words(inputs[2 * p + 1] + at)));
+      first[p] = lower_halves(IntVec(load_low<kVectorBytes>(inputs[2 * p], at)),
+                              IntVec(load_low<kVectorBytes>(inputs[2 * p + 1], at)));
     multiply_step<0>(sums, first, weights);
     weights += kStepBytes;
   }
 }
 
 template <int kPixels, int kVectors>
-HWY_NOINLINE void multiply_tiles(const GemmArgs& args, const ProductOutput& out, int64_t first, int64_t last) {
-  Cursor cursor(args, first);
-  Prefetcher prefetcher(args, (last - first) / kPixels);
-  for (int64_t pixel = first; pixel < last; pixel += kPixels) {
-    const std::byte* inputs[kPixels];
-    cursor.take(inputs, last - pixel);
-    SumTile<kPixels / 2, 2 * kVectors> sums;
-    HALFPIXEL_UNROLL
-    for (int half = 0; half < 2 * kVectors; ++half) {
-      const IntVec bias = hn::BitCast(Ints(), repeated_pair(out.bias + 2 * half));
-      HALFPIXEL_UNROLL
-      for (int pair = 0; pair < kPixels / 2; ++pair) sums.at[pair][half] = bias;
-    }
-    accumulate(sums, inputs, args, kVectors == kPanelVectors && kPixels > 4 ? prefetcher.next() : nullptr);
-
-    SumTile<kPixels, kVectors> tile;
-    HALFPIXEL_UNROLL
-    for (int i = 0; i < kPixels / 2 * kVectors; ++i) {
-      const int pair = i / kVectors;
-      const int v = i % kVectors;
-      tile.at[2 * pair][v] = lower_halves(sums.at[pair][2 * v], sums.at[pair][2 * v + 1]);
-      tile.at[2 * pair + 1][v] = upper_halves(sums.at[pair][2 * v], sums.at[pair][2 * v + 1]);
-    }
-    if (args.pixel_terms != nullptr) tile.add_to_each_channel(args.pixel_terms + pixel);
-    tile.finish(out, pixel, last - pixel, 0);
+HWY_INLINE void multiply_tile(SumTile<kPixels, kVectors>& tile, const std::byte* const (&inputs)[kPixels],
+                              const GemmArgs& args, const int32_t* bias, const std::byte*& ahead) {
+  SumTile<kPixels / 2, 2 * kVectors> sums;
+  sums.fill_with([=](int half) { return hn::BitCast(Ints(), repeated_pair(bias + 2 * half)); });
+  accumulate(sums, inputs, args, ahead);
+  HALFPIXEL_UNROLL
+  for (int i = 0; i < kPixels / 2 * kVectors; ++i) {
+    const int pair = i / kVectors;
+    const int v = i % kVectors;
+    tile.at[2 * pair][v] = lower_halves(sums.at[pair][2 * v], sums.at[pair][2 * v + 1]);
+    tile.at[2 * pair + 1][v] = upper_halves(sums.at[pair][2 * v], sums.at[pair][2 * v + 1]);
   }
 }
 
-template <int kVectors = kPanelVectors>
+template <int kPixels, int kVectors>
+HWY_NOINLINE void multiply_tiles(const GemmArgs& given, const ProductOutput& given_out, int64_t first, int64_t last) {
+  const GemmArgs args = given;
+  const ProductOutput out = given_out;
+  const SumKind kind(out);
+  for_each_tile<1, kPixels>(given, first, last,
+                            [&](int64_t pixel, const auto& inputs, const std::byte*& ahead) HALFPIXEL_INLINE {
+                              SumTile<kPixels, kVectors> tile;
+                              multiply_tile(tile, inputs, args, out.bias, ahead);
+                              if (args.pixel_terms != nullptr) tile.add_to_each_channel(args.pixel_terms + pixel);
+                              tile.finish(out, kind, pixel, last - pixel, 0);
+                            });
+}
+
 void multiply(const GemmArgs& args, const ProductOutput& out) {
-  constexpr int kPixels = kTilePixels<kVectors>;
-  if constexpr (kVectors > 1) {
-    if (out.channels <= (kVectors - 1) * kLanes) return multiply<kVectors - 1>(args, out);
-  }
-  const int64_t rest = out.pixels % kPixels;
-  const int64_t whole = rest > 4 ? out.pixels : out.pixels - rest;
-  if (whole > 0) multiply_tiles<kPixels, kVectors>(args, out, 0, whole);
-  if (whole < out.pixels) multiply_tiles<2, kVectors>(args, out, whole, out.pixels);
+  cut_into_tiles<kPanelVectors, 2>(out.pixels, ceil_div(out.channels, kLanes),
+                                   [&]<int kPixels, int kVectors>(int64_t first, int64_t last) {
+                                     multiply_tiles<kPixels, kVectors>(args, out, first, last);
+                                   });
 }
 
 // For each pixel and step: one instruction for each vector, and half of one to pair the pixels. Two run each cycle.
@@ -142,7 +138,7 @@ extern constexpr GemmKernel kInt8Matrix = {.name = "8-bit matrix, i8mm",
                                            .cycles = cycles,
                                            .pack = pack_integers<int8_t, kWordBytes>,
                                            .stage = stage,
-                                           .multiply_integers = multiply<>,
+                                           .multiply_integers = multiply,
                                            .pack_scales = Scaler::pack};
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE

@@ -1,5 +1,6 @@
-// Dense and depthwise sums of 8-bit products, on each kind of multiplier.
+// The GEMM kernels for 8-bit products, on each kind of multiplier.
 #include "kernels/products/cursor.hpp"
+#include "kernels/products/integer_depthwise.hpp"
 #include "kernels/products/integer_packing.hpp"
 #include "kernels/products/multipliers.hpp"
 #include "kernels/products/neon.hpp"
@@ -9,20 +10,12 @@ HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kStreamDistance = 4096;
-
-template <class Products>
-constexpr int64_t kWordBytes = Products::kGroup * Products::kElementBytes;
+#if HWY_ARCH_X86
 
 template <class Products, bool kPrefetches = false, int kPixels, int kVectors>
 HWY_INLINE void accumulate(SumTile<kPixels, kVectors>& tile, const std::byte* const (&inputs)[kPixels],
                            const GemmArgs& args, const std::byte* ahead = nullptr) {
-#if HWY_ARCH_ARM
-  if constexpr (Products::kElementBytes == 1) {
-    return accumulate_by_lanes<Products>(tile.at, inputs, args, ahead);
-  }
-#endif
-  constexpr int64_t kVectorBytes = kLanes * kWordBytes<Products>;
+  constexpr int64_t kStreamDistance = 4096;
   const std::byte* weights = args.weights;
   const int32_t* offset = args.offsets;
   const int32_t* end = offset + args.steps;
@@ -52,8 +45,9 @@ HWY_INLINE void accumulate(SumTile<kPixels, kVectors>& tile, const std::byte* co
 
 template <class Products, int kPixels, int kVectors>
 HWY_NOINLINE void multiply_tiles(const GemmArgs& args, const ProductOutput& out, int64_t first, int64_t last) {
-  Cursor<GemmArgs, Products::kElementBytes> cursor(args, first);
+  Cursor<Products::kElementBytes> cursor(args, first);
   Prefetcher prefetcher(args, (last - first) / kPixels);
+  const SumKind kind(out);
   for (int64_t pixel = first; pixel < last; pixel += kPixels) {
     const std::byte* inputs[kPixels];
     cursor.take(inputs, last - pixel);
@@ -62,27 +56,41 @@ HWY_NOINLINE void multiply_tiles(const GemmArgs& args, const ProductOutput& out,
     if constexpr (kPixels == 1) tile.prefetch_scales(out);
     if (Products::kElementBytes == 1 && args.pixel_terms != nullptr) tile.add_to_each_channel(args.pixel_terms + pixel);
     const std::byte* ahead = kVectors == kPanelVectors && kPixels > 4 ? prefetcher.next() : nullptr;
-    if (ahead != nullptr || (HWY_ARCH_ARM && Products::kElementBytes == 1)) {
+    if (ahead != nullptr) {
       accumulate<Products, true>(tile, inputs, args, ahead);
     } else {
       accumulate<Products>(tile, inputs, args);
     }
-    tile.finish(out, pixel, last - pixel, 0);
+    tile.finish(out, kind, pixel, last - pixel, 0);
   }
 }
 
-template <class Products, int kVectors = kPanelVectors>
+#else
+
+template <class Products, int kPixels, int kVectors>
+HWY_NOINLINE void multiply_tiles(const GemmArgs& args, const ProductOutput& given, int64_t first, int64_t last) {
+  const ProductOutput out = given;
+  const LaneLoop<Products, kVectors> loop(args);
+  const int32_t* terms = args.pixel_terms;
+  const SumKind kind(out);
+  for_each_tile<Products::kElementBytes, kPixels>(
+      args, first, last, [&](int64_t pixel, const auto& inputs, const std::byte*& ahead) HALFPIXEL_INLINE {
+        SumTile<kPixels, kVectors> tile;
+        tile.fill(out.bias);
+        if (Products::kElementBytes == 1 && terms != nullptr) tile.add_to_each_channel(terms + pixel);
+        loop.add_to(tile.at, inputs, ahead);
+        tile.finish(out, kind, pixel, last - pixel, 0);
+      });
+}
+
+#endif
+
+template <class Products>
 void matrix(const GemmArgs& args, const ProductOutput& out) {
-  constexpr int kPixels = kTilePixels<kVectors>;
-  if constexpr (kVectors > 1) {
-    if (out.channels <= (kVectors - 1) * kLanes) return matrix<Products, kVectors - 1>(args, out);
-  }
-  const int64_t rest = out.pixels % kPixels;
-  const int64_t whole = rest > 4 ? out.pixels : out.pixels - rest;
-  if (whole > 0) multiply_tiles<Products, kPixels, kVectors>(args, out, 0, whole);
-  if (whole == out.pixels) return;
-  if (rest > 1) return multiply_tiles<Products, 4, kVectors>(args, out, whole, out.pixels);
-  multiply_tiles<Products, 1, kVectors>(args, out, whole, out.pixels);
+  cut_into_tiles<kPanelVectors, 1, 4>(out.pixels, ceil_div(out.channels, kLanes),
+                                      [&]<int kPixels, int kVectors>(int64_t first, int64_t last) HWY_ATTR {
+                                        multiply_tiles<Products, kPixels, kVectors>(args, out, first, last);
+                                      });
 }
 
 #if HWY_TARGET == HWY_AVX3
@@ -94,94 +102,20 @@ struct PairedByteProducts : ByteProducts {
 
 void paired_matrix(const GemmArgs& args, const ProductOutput& out) {
   constexpr int kPixels = 8;
-  Cursor cursor(args, 0);
+  Cursor<1> cursor(args, 0);
   for (int64_t pixel = 0; pixel < out.pixels; pixel += kPixels) {
     const std::byte* inputs[kPixels];
     cursor.take(inputs, out.pixels - pixel);
     SumTile<kPixels, 2> halves;
-    halves.fill(nullptr);
+    halves.fill_or_clear(nullptr);
     accumulate<PairedByteProducts>(halves, inputs, args);
     SumTile<kPixels, 1> tile;
     tile.add_pairs_of(halves);
     tile.add_to_each_pixel(out.bias);
-    tile.finish(out, pixel, out.pixels - pixel, 0);
+    tile.finish(out, SumKind(out), pixel, out.pixels - pixel, 0);
   }
 }
 #endif
-
-// One word of each channel of a tile.
-template <class Products, int kPixels, int kVectors>
-HWY_INLINE void add_words(SumTile<kPixels, kVectors>& tile, const std::byte* input, int64_t pixel_step,
-                          const std::byte* weights, int64_t weights_step) {
-  constexpr int64_t kVectorBytes = kLanes * kWordBytes<Products>;
-#if HWY_ARCH_ARM
-  if constexpr (Products::kElementBytes == 1 && kVectors > 1) {
-    IntVec factors[kVectors];
-    HALFPIXEL_UNROLL
-    for (int v = 0; v < kVectors; ++v) factors[v] = Products::words(weights + v * weights_step);
-    HALFPIXEL_UNROLL
-    for (int p = 0; p < kPixels; ++p, advance(input, pixel_step)) {
-      const auto words = load_vectors<kVectors>(input);
-      HALFPIXEL_UNROLL
-      for (int v = 0; v < kVectors; ++v) tile.at[p][v] = Products::add(tile.at[p][v], IntVec(words.val[v]), factors[v]);
-    }
-    return;
-  }
-#endif
-  HALFPIXEL_UNROLL
-  for (int v = 0; v < kVectors; ++v) {
-    const auto factors = Products::words(weights + v * weights_step);
-    const std::byte* from = input + v * kVectorBytes;
-    HALFPIXEL_UNROLL
-    for (int p = 0; p < kPixels; ++p)
-      tile.at[p][v] = Products::add(tile.at[p][v], Products::words(from + p * pixel_step), factors);
-  }
-}
-
-// A last tile that is not full reads past the row.
-template <class Products, int kPixels, int kVectors>
-HWY_NOINLINE void depthwise_tiles(const IntegerDepthwiseArgs& given, const ProductOutput& given_out, Interval channels,
-                                  Interval pixels) {
-  constexpr int64_t kVectorBytes = kLanes * kWordBytes<Products>;
-  const IntegerDepthwiseArgs args = given;
-  const ProductOutput out = given_out;
-  const int64_t step = args.pixel_step;
-  const int64_t weights_step = args.words * kVectorBytes;
-  const int32_t* end = args.offsets + args.words;
-  for (int64_t channel = channels.begin; channel < channels.end; channel += kVectors * kLanes) {
-    const std::byte* input = args.input + channel * kWordBytes<Products> + pixels.begin * step;
-    const std::byte* first_weights = args.weights + channel / kLanes * weights_step;
-    for (int64_t pixel = pixels.begin; pixel < pixels.end; pixel += kPixels, input += kPixels * step) {
-      SumTile<kPixels, kVectors> tile;
-      tile.fill(out.bias + channel);
-      const std::byte* weights = first_weights;
-      const int32_t* offset = args.offsets;
-      do {
-        add_words<Products>(tile, input + *offset, step, weights, weights_step);
-        weights += kVectorBytes;
-      } while (++offset != end);
-      tile.pin();
-      tile.finish(out, pixel, out.pixels - pixel, channel);
-    }
-  }
-}
-
-template <class Products>
-void depthwise(const IntegerDepthwiseArgs& args, const ProductOutput& out) {
-  const int64_t vectors = ceil_div(out.channels, kLanes);
-  const int64_t in_fours = vectors / 4 * 4 * kLanes;
-  const int64_t in_twos = vectors / 2 * 2 * kLanes;
-  const Interval row = {0, out.pixels};
-  Interval rest = row;
-  if constexpr (HWY_ARCH_ARM) {
-    // With short vectors, it takes a larger tile to spread the cost of loading the weights and the scales.
-    rest.begin = (out.pixels + 1) / 6 * 6;
-    if (in_fours > 0 && rest.begin > 0) depthwise_tiles<Products, 6, 4>(args, out, {0, in_fours}, {0, rest.begin});
-  }
-  if (in_fours > 0 && rest.size() > 0) depthwise_tiles<Products, 2, 4>(args, out, {0, in_fours}, rest);
-  if (in_twos > in_fours) depthwise_tiles<Products, HWY_ARCH_ARM ? 8 : 4, 2>(args, out, {in_fours, in_twos}, row);
-  if (out.channels > in_twos) depthwise_tiles<Products, kMaxTilePixels, 1>(args, out, {in_twos, out.channels}, row);
-}
 
 template <class Products>
 HWY_INLINE ByteVec load_offset(const uint8_t* from) {
@@ -194,8 +128,9 @@ void convert(const uint8_t* from, int64_t count, std::byte* to) {
   int64_t i = 0;
   for (; kMovesPairs && Products::kElementBytes == 1 && i + 4 * kByteLanes <= count; i += 4 * kByteLanes) {
     ByteVec bytes[4];
+    load_vectors(from + i, bytes);
     HALFPIXEL_UNROLL
-    for (int v = 0; v < 4; ++v) bytes[v] = load_offset<Products>(from + i + v * kByteLanes);
+    for (ByteVec& some : bytes) some = hn::Xor(some, hn::Set(Bytes(), Products::kInputOffset));
     HALFPIXEL_UNROLL
     for (int v = 0; v < 4; ++v) hn::StoreU(bytes[v], Bytes(), reinterpret_cast<uint8_t*>(to) + i + v * kByteLanes);
   }
@@ -280,7 +215,7 @@ constexpr GemmKernel row(uint32_t features) {
           .lanes = kLanes,
           .panel_vectors = kPanelVectors,
           .group = Products::kGroup,
-          .word_bytes = kWordBytes<Products>,
+          .word_bytes = Products::kWordBytes,
           .takes_pixel_terms = kIsBytes,
           .cycles = cycles,
           .pack = pack_integers<std::conditional_t<kIsBytes, int8_t, int16_t>, Products::kGroup>,
@@ -289,7 +224,7 @@ constexpr GemmKernel row(uint32_t features) {
           .interleave = interleave<Products>,
           .multiply_integers = matrix<Products>,
           .pack_scales = Scaler::pack,
-          .depthwise = depthwise<Products>};
+          .depthwise = integer_depthwise<Products>};
 }
 
 #if HWY_TARGET == HWY_AVX3

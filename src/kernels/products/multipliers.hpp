@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/bytes.hpp"
+#include "kernels/products/neon.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
@@ -21,10 +22,12 @@ template <int kElementSize>
 struct FullWords {
   static constexpr int kElementBytes = kElementSize;
   static constexpr int kGroup = 4 / kElementSize;
+  static constexpr int kWordBytes = 4;
   static constexpr int32_t kInputOffset = 0;
 
+  template <int kOffset = 0>
   static HWY_INLINE IntVec words(const std::byte* from) {
-    return hn::BitCast(Ints(), load(reinterpret_cast<const uint8_t*>(from)));
+    return load_near<kOffset, IntVec>(from);
   }
   static HWY_INLINE IntVec repeated_word(const std::byte* from) {
     return hn::BitCast(Ints(), splat(unaligned_word<float>(from)));
@@ -68,34 +71,49 @@ struct ByteProducts : FullWords<1> {
 struct WideProducts {
   static constexpr int kElementBytes = 2;
   static constexpr int kGroup = 1;
+  static constexpr int kWordBytes = 2;
+  static constexpr int kWeightBytes = 8;
   static constexpr int32_t kInputOffset = 0;
 
-  static HWY_INLINE int16x4_t words(const std::byte* from) { return vld1_s16(reinterpret_cast<const int16_t*>(from)); }
-  static HWY_INLINE int16x4_t repeated_word(const std::byte* from) {
-    return vld1_dup_s16(reinterpret_cast<const int16_t*>(from));
+  template <int kOffset>
+  static HWY_INLINE int32x4_t weights(const std::byte* from) {
+    return words<kOffset>(from).raw;
   }
-  static HWY_INLINE IntVec add(IntVec sum, int16x4_t inputs, int16x4_t weights) {
-    sum.raw = vmlal_s16(sum.raw, inputs, weights);
+  template <int kOffset>
+  static HWY_INLINE IntVec words(const std::byte* from) {
+    IntVec low;
+    asm volatile("ldur %d0, [%1, #%c2]" : "=w"(low.raw) : "r"(from), "i"(kOffset));
+    return low;
+  }
+
+  template <int kLane>
+  static HWY_INLINE IntVec add_lane(IntVec sum, int32x4_t inputs, int32x4_t factors) {
+    asm volatile("smlal %0.4s, %2.4h, %1.h[%c3]" : "+w"(sum.raw) : "x"(inputs), "w"(factors), "i"(kLane));
+    return sum;
+  }
+
+  static HWY_INLINE IntVec add(IntVec sum, IntVec inputs, IntVec factors) {
+    asm volatile("smlal %0.4s, %1.4h, %2.4h" : "+w"(sum.raw) : "w"(inputs.raw), "w"(factors.raw));
     return sum;
   }
 };
 
 // Both operands of the dot product are signed.
-struct ByteProducts : FullWords<1> {
+struct ByteProducts : FullWords<1>, WholeWeights {
   static constexpr int32_t kInputOffset = 128;
 
   template <int kLane>
-  static HWY_INLINE IntVec add_lane(IntVec sum, int32x4_t inputs, int32x4_t weights) {
+  static HWY_INLINE IntVec add_lane(IntVec sum, int32x4_t inputs, int32x4_t factors) {
     asm volatile(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %2.16b, %1.4b[%c3]"
                  : "+w"(sum.raw)
-                 : "w"(inputs), "w"(weights), "i"(kLane));
+                 : "w"(inputs), "w"(factors), "i"(kLane));
     return sum;
   }
 
-  static HWY_INLINE IntVec add(IntVec sum, IntVec inputs, IntVec weights) {
+  static HWY_INLINE IntVec add(IntVec sum, IntVec inputs, IntVec factors) {
     asm volatile(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
                  : "+w"(sum.raw)
-                 : "w"(inputs.raw), "w"(weights.raw));
+                 : "w"(inputs.raw), "w"(factors.raw));
     return sum;
   }
 };

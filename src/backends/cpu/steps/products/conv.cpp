@@ -66,7 +66,7 @@ bool ProductLayer::has_one_zero_point() const {
 }
 
 std::string ProductLayer::cache_key() const {
-  std::string bytes = key_part({shape.groups, outputs_vary_fastest, is_planar, flip()});
+  std::string bytes = key_part({shape.groups, outputs_vary_fastest, is_planar, flip(), parts});
   for (const int32_t zero_point : zero_points) {
     bytes.push_back(static_cast<char>(zero_point));
   }
@@ -87,7 +87,10 @@ ProductLayer describe_layer(const Graph& graph, const Node& node, const ConvShap
 }
 
 const GemmKernel& choose_float_kernel(const Machine& machine, const ProductLayer& layer) {
-  return choose_kernel(machine, layer, [](const GemmKernel& row) { return row.weight_bits == 32; });
+  const auto depth_for = [&](const GemmKernel& row) {
+    return row.weight_bits == 32 ? GemmLines(layer.shape, row, layer.is_planar).depth : GemmDepth{};
+  };
+  return choose_kernel(machine, {DType::kFloat32, layer.shape.group_outputs(), layer.shape.output_pixels(), depth_for});
 }
 
 bool lower_float_product(Lowering& lowering, const Node& node) {

@@ -75,6 +75,8 @@ struct ProductLayer {
   Tensor bias = {};                   // Of floats, if there is one.
   // For integers: a byte b of output n is packed as (b ^ flip()) - zero_points[n].
   std::vector<int32_t> zero_points = {};
+  // With 2, each weight is the sum of two bytes, which both meet the same input. See first_part().
+  int64_t parts = 1;
 
   uint8_t flip() const { return weights.dtype() == DType::kInt8 ? 128 : 0; }
   bool has_one_zero_point() const;
@@ -82,7 +84,8 @@ struct ProductLayer {
   // For the weight cache: all that the meaning of the weights depends on.
   std::string cache_key() const;
 };
-// All but the zero points.
+constexpr int32_t first_part(int32_t weight) { return std::clamp<int32_t>(weight, INT8_MIN, INT8_MAX); }
+// All but the zero points and the parts.
 ProductLayer describe_layer(const Graph& graph, const Node& node, const ConvShape& shape);
 
 class Requantizer;
@@ -92,17 +95,35 @@ bool suits_winograd(const ConvShape& shape);
 // For a shape that suits. Null if the direct method is better.
 std::unique_ptr<Step> make_winograd_conv(Lowering& lowering, const Node& node, const ConvShape& shape);
 std::unique_ptr<Step> make_depthwise_conv(Lowering& lowering, const Node& node, const ConvShape& shape);
-// Each weight is the sum of `parts` elements, 1 or 2.
 std::unique_ptr<Step> make_integer_depthwise(Lowering& lowering, const Node& node, const ConvShape& shape,
-                                             const ProductLayer& layer, const GemmKernel& kernel, int64_t parts,
+                                             const ProductLayer& layer, const GemmKernel& kernel,
                                              std::shared_ptr<const Requantizer> requantizer);
 
-// The rows under output row `row`, into `pointers`, which has room for the kernel or the image, whichever is shorter.
-inline WindowRows window_rows(const View& input, const WindowAxis& down, const WindowAxis& across, int64_t row,
+// A row of a window's output. Rows are counted through the whole batch, and this follows them without dividing.
+struct ImageRow {
+  ImageRow(const WindowAxis& down, int64_t row) : in_image(row) {
+    if (row < down.output) return;
+    in_image = row % down.output;
+    top = row / down.output * down.input;
+  }
+
+  // No further than the top of the next image.
+  void advance(const WindowAxis& down, int64_t rows) {
+    in_image += rows;
+    if (in_image < down.output) return;
+    in_image = 0;
+    top += down.input;
+  }
+
+  int64_t in_image;
+  int64_t top = 0;  // The image's first row of input.
+};
+
+// The rows under it, into `pointers`, which has room for the kernel or the image, whichever is shorter.
+inline WindowRows window_rows(const View& input, const WindowAxis& down, const WindowAxis& across, ImageRow row,
                               Interval taps, const float** pointers) {
-  const int64_t top = row / down.output * down.input;
   for (int64_t k = taps.begin; k < taps.end; ++k)
-    pointers[k - taps.begin] = input.row(top + down.source(row % down.output, k));
+    pointers[k - taps.begin] = input.row(row.top + down.source(row.in_image, k));
   return {pointers, taps.size(), input.stride, across};
 }
 

@@ -40,7 +40,7 @@ class GemmStep final : public ProductStep {
     cycles = layout_.cycles(shape.output_pixels()) * static_cast<double>(shape.groups);
     choose_blocks(lowering.machine.cache_bytes);
 
-    if (lines() > 1) offsets_at_ = reserve_scratch(layout_.steps() * kFloatBytes);
+    if (lists_offsets()) offsets_at_ = reserve_scratch(layout_.steps() * kFloatBytes);
     if (zero_point_shift() != 0)
       terms_at_ = reserve_scratch((block_rows_ * block_columns_ + kMaxTilePixels) * kFloatBytes);
     if (is_staged_) staged_at_ = reserve_scratch(shape.padded_rows(block_rows_) * staged_row_bytes() + kStagingSlack);
@@ -50,7 +50,9 @@ class GemmStep final : public ProductStep {
 
   void run(const Task& task) const override {
     const Constants known = constants(task);
-    if (lines() > 1) list_offsets(packed_->offsets, lines(), line_step(), scratch_as<int32_t>(task, offsets_at_));
+    // Both parts of a weight meet the same input.
+    for (int64_t step = 0; lists_offsets() && step < layout_.steps(); step += lines() * std::ssize(packed_->offsets))
+      list_offsets(packed_->offsets, lines(), line_step(), scratch_as<int32_t>(task, offsets_at_) + step);
     const Interval panels = unit_ == Unit::kPanel ? task.units : Interval{0, all_panels()};
     if (unit_ == Unit::kColumns) return run_columns(task, known);
     const Interval rows = unit_ == Unit::kRow ? task.units : Interval{0, all_rows()};
@@ -149,6 +151,7 @@ class GemmStep final : public ProductStep {
   int64_t blocks_across() const { return ceil_div(shape.across.output, block_columns_); }
   int64_t pixel_bytes() const { return packed_->lines.pixel_elements * kernel.input_bytes; }
   int64_t lines() const { return shape.down.kernel * packed_->lines.per_row; }
+  bool lists_offsets() const { return layout_.steps() > std::ssize(packed_->offsets); }
   int64_t staged_row_bytes() const { return packed_->lines.per_row * staged_width_ * pixel_bytes(); }
   LineSteps line_step() const {
     const int64_t line = staged_width_ * packed_->lines.pixel_elements;
@@ -220,7 +223,7 @@ class GemmStep final : public ProductStep {
     std::byte* staged = task.scratch + staged_at_;
     GemmArgs args{.input = staged,
                   .pixel_step = shape.across.stride * packed_->lines.pixel_elements,
-                  .offsets = lines() > 1 ? scratch_as<int32_t>(task, offsets_at_) : packed_->offsets.data(),
+                  .offsets = lists_offsets() ? scratch_as<int32_t>(task, offsets_at_) : packed_->offsets.data(),
                   .is_consecutive = layout_.is_consecutive()};
     if (is_pointwise_) {
       const std::byte* first = input_at(input, block.rows.begin, block.columns.begin);

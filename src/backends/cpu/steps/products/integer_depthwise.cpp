@@ -1,5 +1,6 @@
 // A depthwise convolution of bytes. The rows under the kernel are interleaved, a word's worth at a time, so that one
-// multiplication covers that many taps of a column.
+// multiplication covers that many taps of a column. Where the words have room to spare, as four bytes have for a
+// kernel of three, they take in the rows under the next row of output too, and serve both.
 #include <array>
 
 #include "backends/cpu/steps/products/product_step.hpp"
@@ -9,48 +10,75 @@
 namespace halfpixel::cpu {
 namespace {
 
-// As [vector][part][line][column][lane][row of the line].
-Tensor pack(const Tensor& resident, const ProductLayer& layer, const GemmKernel& kernel, int64_t parts) {
+int64_t lines_of(const ConvShape& shape, const GemmKernel& kernel) { return ceil_div(shape.down.kernel, kernel.group); }
+
+int64_t rows_served(const ConvShape& shape, const GemmKernel& kernel) {
+  const bool has_room = shape.down.kernel + shape.down.stride <= lines_of(shape, kernel) * kernel.group;
+  return shape.down.dilation == 1 && has_room ? 2 : 1;
+}
+
+// As [row of output][group][part][line][column][channel][row of the line]. The first part is as much of a weight as its
+// type holds.
+Tensor pack(const Tensor& resident, const ProductLayer& layer, const GemmKernel& kernel) {
   const ConvShape& shape = layer.shape;
-  const Shape extents = {ceil_div(shape.channels, kernel.lanes),
+  const int64_t parts = layer.parts;
+  const int64_t together = kDepthwiseVectors * kernel.lanes;
+  const Shape extents = {rows_served(shape, kernel),
+                         ceil_div(shape.channels, together),
                          parts,
-                         ceil_div(shape.down.kernel, kernel.group),
+                         lines_of(shape, kernel),
                          shape.across.kernel,
-                         kernel.lanes,
+                         together,
                          kernel.group};
   const Shape strides = dense_strides(extents);
   Tensor packed(DType::kInt16, extents);
-  const auto* from = reinterpret_cast<const uint8_t*>(resident.data());
-  for (int64_t c = 0; c < shape.channels; ++c) {
-    int16_t* first = packed.values<int16_t>().data() + c / kernel.lanes * strides[0] + c % kernel.lanes * strides[4];
-    for (int64_t y = 0; y < shape.down.kernel; ++y) {
-      int16_t* to = first + y / kernel.group * strides[2] + y % kernel.group;
-      for (int64_t x = 0; x < shape.across.kernel; ++x, to += strides[3]) {
-        const int32_t centred = (*from++ ^ layer.flip()) - layer.zero_points[c];
-        const int32_t second = parts == 2 ? centred / 2 : 0;
-        to[0] = static_cast<int16_t>(centred - second);
-        if (parts == 2) to[strides[1]] = static_cast<int16_t>(second);
+  for (int64_t row = 0; row < extents[0]; ++row) {
+    const auto* from = reinterpret_cast<const uint8_t*>(resident.data());
+    for (int64_t c = 0; c < shape.channels; ++c) {
+      int16_t* first =
+          &packed.values<int16_t>()[row * strides[0] + c / together * strides[1] + c % together * strides[5]];
+      for (int64_t y = row * shape.down.stride; y < row * shape.down.stride + shape.down.kernel; ++y) {
+        int16_t* to = first + y / kernel.group * strides[3] + y % kernel.group;
+        for (int64_t x = 0; x < shape.across.kernel; ++x, to += strides[4]) {
+          const int32_t centred = (*from++ ^ layer.flip()) - layer.zero_points[c];
+          to[0] = static_cast<int16_t>(parts == 2 ? first_part(centred) : centred);
+          if (parts == 2) to[strides[2]] = static_cast<int16_t>(centred - to[0]);
+        }
       }
     }
   }
   return kernel.weight_bits == 8 ? packed.cast(DType::kInt8) : packed;
 }
 
+// Few weights have a second part, so most groups can do without theirs.
+std::vector<int32_t> count_words(const Tensor& packed) {
+  const Shape& extents = packed.shape();
+  const auto part_bytes = static_cast<int64_t>(packed.byte_size()) / product(extents, 0, 3);
+  std::vector<int32_t> counts(extents[1], static_cast<int32_t>(extents[3] * extents[4]));
+  for (int64_t group = 0; extents[2] == 2 && group < extents[1]; ++group) {
+    const std::span second(packed.data() + (2 * group + 1) * part_bytes, part_bytes);
+    if (std::ranges::any_of(second, [](std::byte weight) { return weight != std::byte{0}; })) counts[group] *= 2;
+  }
+  return counts;
+}
+
 struct PackedDepthwise {
   Tensor weights;
+  std::vector<int32_t> words_needed;
   std::vector<int32_t> offsets;  // Of the words of one line.
 };
 
 class IntegerDepthwise final : public ProductStep {
  public:
   IntegerDepthwise(Lowering& lowering, const Node& node, const ConvShape& given, const ProductLayer& layer,
-                   const GemmKernel& row, int64_t parts, std::shared_ptr<const Requantizer> requantizer)
+                   const GemmKernel& row, std::shared_ptr<const Requantizer> requantizer)
       : ProductStep(given, row, std::move(requantizer)),
-        parts_(parts),
-        lines_(ceil_div(shape.down.kernel, kernel.group)),
+        parts_(layer.parts),
+        lines_(lines_of(shape, kernel)),
+        rows_served_(rows_served(shape, kernel)),
         pixel_bytes_(shape.channels * kernel.word_bytes),
         line_bytes_(round_up(shape.padded_width() * pixel_bytes_, kAlignment) + kStagingSlack),
-        words_(parts * lines_ * shape.across.kernel),
+        words_(parts_ * lines_ * shape.across.kernel),
         offsets_at_(reserve_scratch(words_ * kFloatBytes)),
         blank_at_(reserve_scratch(shape.across.input * shape.channels)),
         staged_at_(reserve_scratch(lines_ * line_bytes_ + kMaxTilePixels * shape.across.stride * pixel_bytes_)),
@@ -72,39 +100,50 @@ class IntegerDepthwise final : public ProductStep {
     // Both parts of a weight meet the same input.
     auto* offsets = scratch_as<int32_t>(task, offsets_at_);
     list_offsets(packed_->offsets, parts_ * lines_, {.per_row = lines_, .line = line_bytes_, .row = 0}, offsets);
-    const IntegerDepthwiseArgs args{staged, shape.across.stride * pixel_bytes_, words_, offsets,
-                                    packed_->weights.data()};
+    IntegerDepthwiseArgs args{.input = staged,
+                              .pixel_step = shape.across.stride * pixel_bytes_,
+                              .words = words_,
+                              .words_needed = packed_->words_needed.data(),
+                              .offsets = offsets,
+                              .neighbours = shape.across.stride == shape.across.dilation ? shape.across.kernel : 1};
     const Interval pixels = {0, shape.across.output};
-    for (int64_t y = task.units.begin; y < task.units.end; ++y) {
-      stage(task, known.zero_point, y);
-      kernel.depthwise(args, integer_output(task, known, y, pixels, {0, shape.channels}, 0));
-      finish(task, {y, y + 1});
+    ImageRow at(shape.down, task.units.begin);
+    for (int64_t y = task.units.begin; y < task.units.end;) {
+      const int64_t count = std::min({rows_served_, task.units.end - y, shape.down.output - at.in_image});
+      stage(task, known.zero_point, at, count);
+      at.advance(shape.down, count);
+      for (int64_t row = 0; row < count; ++row, ++y) {
+        args.weights = weights_ + row * (weight_bytes / 2);
+        kernel.depthwise(args, integer_output(task, known, y, pixels, {0, shape.channels}, 0));
+        finish(task, {y, y + 1});
+      }
     }
   }
 
  private:
   PackedDepthwise prepare(WeightCache& cache, const ProductLayer& layer) const {
     const std::string cache_key =
-        "depthwise" + key_part({kernel.lanes, kernel.group, kernel.weight_bits}) + layer.cache_key();
-    PackedDepthwise packed{cache.derive(layer.weights, cache_key,
-                                        [&](const Tensor& resident) { return pack(resident, layer, kernel, parts_); }),
-                           {}};
+        "depthwise" + key_part({kernel.lanes, kernel.group, kernel.weight_bits, rows_served_, shape.down.stride}) +
+        layer.cache_key();
+    const Tensor weights =
+        cache.derive(layer.weights, cache_key, [&](const Tensor& resident) { return pack(resident, layer, kernel); });
+    PackedDepthwise packed{weights, count_words(weights), {}};
     for (int64_t x = 0; x < shape.across.kernel; ++x)
       packed.offsets.push_back(static_cast<int32_t>(x * shape.across.dilation * pixel_bytes_));
     return packed;
   }
 
-  void stage(const Task& task, int32_t zero_point, int64_t y) const {
+  // For `count` rows of output from this one on. Spare places in a word repeat the last row, against weights of zero.
+  void stage(const Task& task, int32_t zero_point, ImageRow at, int64_t count) const {
     const Interval columns = shape.image_columns();
-    const int64_t top = y / shape.down.output * shape.down.input;
-    const int64_t in_image = y % shape.down.output;
+    const int64_t last_tap = (count - 1) * shape.down.stride + shape.down.kernel - 1;
     std::byte* to = task.scratch + staged_at_;
     for (int64_t line = 0; line < lines_; ++line, to += line_bytes_) {
       std::array<const uint8_t*, kMaxPlanesInWord> rows;
       for (int64_t i = 0; i < kernel.group; ++i) {
-        const int64_t row = shape.down.source(in_image, std::min(line * kernel.group + i, shape.down.kernel - 1));
+        const int64_t row = shape.down.source(at.in_image, std::min(line * kernel.group + i, last_tap));
         const bool is_inside = row >= 0 && row < shape.down.input;
-        rows[i] = is_inside ? task.inputs[0].byte_row(top + row) : scratch_as<uint8_t>(task, blank_at_);
+        rows[i] = is_inside ? task.inputs[0].byte_row(at.top + row) : scratch_as<uint8_t>(task, blank_at_);
       }
       kernel.interleave(rows.data(), columns.size() * shape.channels, to + columns.begin * pixel_bytes_);
       pad(to + columns.end * pixel_bytes_, (shape.padded_width() - columns.end) * pixel_bytes_, zero_point);
@@ -113,6 +152,7 @@ class IntegerDepthwise final : public ProductStep {
 
   int64_t parts_;
   int64_t lines_;
+  int64_t rows_served_;
   int64_t pixel_bytes_;
   int64_t line_bytes_;
   int64_t words_;
@@ -121,14 +161,15 @@ class IntegerDepthwise final : public ProductStep {
   int64_t blank_at_;
   int64_t staged_at_;
   std::shared_ptr<const PackedDepthwise> packed_;
+  const std::byte* weights_ = packed_->weights.data();
 };
 
 }  // namespace
 
 std::unique_ptr<Step> make_integer_depthwise(Lowering& lowering, const Node& node, const ConvShape& shape,
-                                             const ProductLayer& layer, const GemmKernel& kernel, int64_t parts,
+                                             const ProductLayer& layer, const GemmKernel& kernel,
                                              std::shared_ptr<const Requantizer> requantizer) {
-  return std::make_unique<IntegerDepthwise>(lowering, node, shape, layer, kernel, parts, std::move(requantizer));
+  return std::make_unique<IntegerDepthwise>(lowering, node, shape, layer, kernel, std::move(requantizer));
 }
 
 }  // namespace halfpixel::cpu

@@ -68,27 +68,29 @@ struct IntegerLayer {
   ProductLayer layer;
   Tensor surveyed = {};                // It stays in the weight cache while this is kept.
   const GemmKernel* kernel = nullptr;  // Null if none can give the exact result.
-  int64_t depthwise_parts = 1;
   std::shared_ptr<const Requantizer> requantizer = nullptr;
 };
 
 // Weights that do not fit in a signed byte once centred, as in most uint8 models, still do with c in the middle of
 // their type (see requantizer.hpp). The sum of each pixel's inputs that this calls for is cheap only where there is one
-// tap. A depthwise layer multiplies twice instead, by two halves of each weight.
+// tap. Other layers multiply twice instead, by two parts of each weight.
+bool can_recentre(const ProductLayer& layer, const GemmKernel& row) {
+  return row.takes_pixel_terms && layer.shape.is_pointwise() && layer.shape.groups == 1 && layer.has_one_zero_point();
+}
+
 const GemmKernel& choose_integer_kernel(const Machine& machine, const ProductLayer& layer, Bounds range) {
   const ConvShape& shape = layer.shape;
   const bool fits = range.low >= INT8_MIN && range.high <= INT8_MAX;
-  if (shape.is_depthwise()) {
-    const auto depth_for = [&](const GemmKernel& row) {
-      const bool suits = row.depthwise != nullptr && (row.weight_bits > 8 || range.high <= 2 * INT8_MAX);
-      return suits ? GemmDepth{shape.across.kernel, shape.down.kernel} : GemmDepth{};
-    };
-    return choose_kernel(machine, {DType::kUint8, shape.outputs, shape.output_pixels(), depth_for});
-  }
-  const bool can_recentre = shape.is_pointwise() && shape.groups == 1 && layer.has_one_zero_point();
-  return choose_kernel(machine, layer, [&](const GemmKernel& row) {
-    return row.weight_bits > 8 || (row.weight_bits == 8 && (fits || (can_recentre && row.takes_pixel_terms)));
-  });
+  const auto depth_for = [&](const GemmKernel& row) {
+    const bool has_two_parts = row.weight_bits == 8 && !fits && !can_recentre(layer, row);
+    if (has_two_parts && range.high > 2 * INT8_MAX) return GemmDepth{};
+    if (shape.is_depthwise())
+      return row.depthwise != nullptr ? GemmDepth{shape.across.kernel, shape.down.kernel} : GemmDepth{};
+    if (layer.is_planar && row.interleave == nullptr) return GemmDepth{};
+    return GemmLines(shape, row, layer.is_planar, has_two_parts ? 2 : 1).depth;
+  };
+  return choose_kernel(machine, {DType::kUint8, shape.group_outputs() * (shape.is_depthwise() ? shape.groups : 1),
+                                 shape.output_pixels(), depth_for});
 }
 
 IntegerLayer prepare(Lowering& lowering, const Node& node, const ConvShape& shape) {
@@ -113,8 +115,8 @@ IntegerLayer prepare(Lowering& lowering, const Node& node, const ConvShape& shap
   result.kernel = &choose_integer_kernel(lowering.machine, layer, range);
   Requantizer::Terms terms{bias, numbers.first(shape.outputs), shape.depth(), 0, std::nullopt};
   const bool overflows = result.kernel->weight_bits == 8 && (range.low < INT8_MIN || range.high > INT8_MAX);
-  if (overflows && shape.is_depthwise()) {
-    result.depthwise_parts = 2;
+  if (overflows && !can_recentre(layer, *result.kernel)) {
+    layer.parts = 2;
   } else if (overflows) {
     terms.zero_point_shift = layer.zero_points[0] + INT8_MIN;
     std::ranges::fill(layer.zero_points, -INT8_MIN);
@@ -136,9 +138,8 @@ bool lower_integer_product(Lowering& lowering, const Node& node) {
   const GemmKernel* kernel = prepared->kernel;
   if (kernel == nullptr) return false;
   if (shape->is_depthwise()) {
-    lowering.emit(make_integer_depthwise(lowering, node, *shape, prepared->layer, *kernel, prepared->depthwise_parts,
-                                         prepared->requantizer),
-                  node, kernel->weight_bits == 8 ? "8-bit depthwise" : "16-bit depthwise");
+    lowering.emit(make_integer_depthwise(lowering, node, *shape, prepared->layer, *kernel, prepared->requantizer), node,
+                  kernel->weight_bits == 8 ? "8-bit depthwise" : "16-bit depthwise");
     return true;
   }
   auto packed = lowering.once(node, [&] { return PackedGemm(lowering, prepared->layer, *kernel); });

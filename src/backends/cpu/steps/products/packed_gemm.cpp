@@ -27,8 +27,32 @@ Tensor in_planar_order(const Tensor& weights, const ProductLayer& layer, const G
   return ordered;
 }
 
+// As [output][part][depth]: signed bytes, which need no more centring.
+Tensor in_two_parts(const Tensor& weights, const ProductLayer& layer) {
+  const int64_t outputs = layer.shape.outputs;
+  const int64_t depth = weights.shape().element_count() / outputs;
+  Tensor parts = Tensor::uninitialized(DType::kInt8, {outputs, 2, depth});
+  const auto* from = reinterpret_cast<const uint8_t*>(weights.data());
+  int8_t* to = parts.values<int8_t>().data();
+  for (int64_t n = 0; n < outputs; ++n, to += 2 * depth) {
+    for (int64_t k = 0; k < depth; ++k) {
+      const uint8_t stored = from[layer.outputs_vary_fastest ? k * outputs + n : n * depth + k];
+      const int32_t centred = (stored ^ layer.flip()) - layer.zero_points[n];
+      to[k] = static_cast<int8_t>(first_part(centred));
+      to[depth + k] = static_cast<int8_t>(centred - first_part(centred));
+    }
+  }
+  return parts;
+}
+
 Tensor pack(const Tensor& resident, const ProductLayer& layer, const GemmLines& lines, const GemmLayout& layout) {
   const Tensor source = layer.is_planar ? in_planar_order(resident, layer, lines) : resident;
+  if (layer.parts == 2) {
+    const ProductLayer split{.shape = layer.shape,
+                             .weights = in_two_parts(source, layer),
+                             .zero_points = std::vector<int32_t>(layer.shape.outputs, -INT8_MIN)};
+    return pack(split.weights, split, lines, layout);
+  }
   const auto size = static_cast<int64_t>(size_of(source.dtype()));
   const ConvShape& shape = layer.shape;
   Tensor packed = Tensor::uninitialized(DType::kUint8, {shape.groups, layout.bytes()});
@@ -47,14 +71,15 @@ Tensor pack(const Tensor& resident, const ProductLayer& layer, const GemmLines& 
 
 }  // namespace
 
-GemmLines::GemmLines(const ConvShape& shape, const GemmKernel& kernel, bool is_planar)
+GemmLines::GemmLines(const ConvShape& shape, const GemmKernel& kernel, bool is_planar, int64_t parts)
     : per_row(is_planar ? ceil_div(shape.channels, kernel.planes) : 1),
       pixel_elements(is_planar ? kernel.planes : shape.channels),
       runs_each(shape.across.dilation == 1 && shape.groups == 1 ? 1 : shape.across.kernel),
-      depth{shape.down.kernel * per_row * runs_each, shape.across.kernel / runs_each * pixel_elements / shape.groups} {}
+      depth{parts * shape.down.kernel * per_row * runs_each,
+            shape.across.kernel / runs_each * pixel_elements / shape.groups} {}
 
 PackedGemm::PackedGemm(Lowering& lowering, const ProductLayer& layer, const GemmKernel& kernel)
-    : lines(layer.shape, kernel, layer.is_planar),
+    : lines(layer.shape, kernel, layer.is_planar, layer.parts),
       layout(kernel, layer.shape.group_outputs(), lines.depth, lowering.machine.cache_bytes,
              layer.shape.is_pointwise() && layer.shape.groups == 1 ? GemmLayout::Slicing::kIfLarge
                                                                    : GemmLayout::Slicing::kNever),
@@ -62,15 +87,5 @@ PackedGemm::PackedGemm(Lowering& lowering, const ProductLayer& layer, const Gemm
       weights(lowering.weights.derive(layer.weights, layout.cache_key() + layer.cache_key(),
                                       [&](const Tensor& resident) { return pack(resident, layer, lines, layout); })),
       bias(layer.bias) {}
-
-const GemmKernel& choose_kernel(const Machine& machine, const ProductLayer& layer,
-                                const std::function<bool(const GemmKernel&)>& admits) {
-  const auto depth_for = [&](const GemmKernel& kernel) {
-    const bool suits = admits(kernel) && (!layer.is_planar || kernel.interleave != nullptr);
-    return suits ? GemmLines(layer.shape, kernel, layer.is_planar).depth : GemmDepth{};
-  };
-  const DType source = layer.zero_points.empty() ? DType::kFloat32 : DType::kUint8;
-  return choose_kernel(machine, {source, layer.shape.group_outputs(), layer.shape.output_pixels(), depth_for});
-}
 
 }  // namespace halfpixel::cpu

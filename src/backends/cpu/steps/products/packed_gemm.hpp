@@ -13,12 +13,12 @@ namespace halfpixel::cpu {
 // come first, one for each row and each few planes. Within a line, the taps' channels are consecutive unless the
 // window is dilated or the channels are in groups. The weights are packed in the same order.
 struct GemmLines {
-  GemmLines(const ConvShape& shape, const GemmKernel& kernel, bool is_planar);
+  GemmLines(const ConvShape& shape, const GemmKernel& kernel, bool is_planar, int64_t parts = 1);
 
   int64_t per_row;
   int64_t pixel_elements;  // From one pixel of a line to the next.
   int64_t runs_each;
-  GemmDepth depth;
+  GemmDepth depth;  // Of all the parts of the weights, one after the other.
 };
 
 struct PackedGemm {
@@ -30,10 +30,6 @@ struct PackedGemm {
   Tensor weights;
   Tensor bias;  // For sums of floats. There may be none.
 };
-
-// The cheapest row for a layer, of those that `admits` lets through.
-const GemmKernel& choose_kernel(const Machine& machine, const ProductLayer& layer,
-                                const std::function<bool(const GemmKernel&)>& admits);
 
 // The step that runs it. `requantizer` is null for sums of floats.
 std::unique_ptr<Step> make_gemm(Lowering& lowering, const Node& node, const ConvShape& shape,

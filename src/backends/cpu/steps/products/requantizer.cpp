@@ -10,7 +10,8 @@ std::optional<SumScaling> scaling_for(const Rescale& rescale, const std::vector<
   const bool is_float = rescale.rounding == Rescale::Rounding::kFloatEven;
   SumScaling result{{.narrowing = narrowing_for(rescale.output, rescale.bounds)}};
   result.scales.reserve(largest_sums.size());
-  bool is_rectified = rescale.bounds.low >= rescale.output.zero_point;
+  bool shrinks = true;
+  bool fits_16_bits = !is_float;
   for (const int64_t largest : largest_sums) {
     const double multiplier = rescale.multiplier(std::ssize(result.scales));
     if (is_float) {
@@ -19,12 +20,15 @@ std::optional<SumScaling> scaling_for(const Rescale& rescale, const std::vector<
       continue;
     }
     const HpMultiplier fixed = result.scales.emplace_back(ChannelScale{split_multiplier(multiplier)}).nonzero();
-    is_rectified &= fixed.exponent < 0;
+    shrinks &= fixed.exponent < 0;
     // The first rounding's result, plus the half that the second adds.
     const int64_t product = (std::min<int64_t>(largest, INT32_MAX) * fixed.mantissa >> 31) + 1;
     if (fixed.exponent < 0 && product + (int64_t{1} << (-fixed.exponent - 1)) > INT32_MAX) return std::nullopt;
+    fits_16_bits &= fixed.exponent < 0 && product >> -fixed.exponent < INT16_MAX;
   }
-  result.pattern.scaling = is_float ? Scaling::kFloat : is_rectified ? Scaling::kRectified : Scaling::kSigned;
+  const Scaling shrunk = rescale.bounds.low >= rescale.output.zero_point ? Scaling::kRectified : Scaling::kShrunk;
+  result.pattern.scaling = is_float ? Scaling::kFloat : shrinks ? shrunk : Scaling::kSigned;
+  result.pattern.fits_16_bits = fits_16_bits;
   return result;
 }
 

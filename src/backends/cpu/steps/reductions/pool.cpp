@@ -24,10 +24,10 @@ class PoolStep final : public FusedStep {
 
   void run(const Task& task) const override {
     produce(task, task.units, 1, [&](Interval row, const Output& out) {
-      const int64_t y = row.begin % down_.output;
-      const WindowRows rows =
-          window_rows(task.inputs[0], down_, across_, row.begin, taps_within(down_, y, {0, down_.input}),
-                      reinterpret_cast<const float**>(task.scratch));
+      const ImageRow at(down_, row.begin);
+      const int64_t y = at.in_image;
+      const WindowRows rows = window_rows(task.inputs[0], down_, across_, at, taps_within(down_, y, {0, down_.input}),
+                                          reinterpret_cast<const float**>(task.scratch));
       if (op_.kind == Pool::Kind::kMax) return kernels_.max_pool(rows, out);
       kernels_.average_pool(rows, scale(down_, y), column_scales_.data(), out);
     });

@@ -1,0 +1,209 @@
+// A GEMM kernel whose sums are floats, for any way of multiplying.
+//
+// On Arm, `Products` is as neon.hpp describes. On x86, a word of kWordBytes holds one step's inputs, each of
+// kElementBytes, and repeated_word(from) broadcasts it. weights(from) loads a vector's, which take kWeightBytes, and
+// add(sum, word, weights) multiplies. On both, each output has kLanesEach lanes, which are added up at the end.
+//
+// The rounding errors of a running sum of like terms add up. So a product of more than kMaxChainedSteps is summed in
+// slices of about kSliceSteps.
+#pragma once
+
+#include "kernels/products/cursor.hpp"
+#include "kernels/products/neon.hpp"
+#include "kernels/tile.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace halfpixel::cpu::HWY_NAMESPACE {
+
+// Adds what the output already holds.
+template <int kPixels, int kVectors>
+HWY_INLINE void resume(Tile<kPixels, kVectors>& tile, const Output& out, int64_t pixel, int64_t last) {
+  HALFPIXEL_UNROLL
+  for (int p = 0; p < kPixels; ++p) {
+    const float* earlier = out.data + std::min(pixel + p, last - 1) * out.stride;
+    HALFPIXEL_UNROLL
+    for (int v = 0; v < kVectors; ++v) tile.at[p][v] = add(tile.at[p][v], load(earlier + v * kLanes));
+  }
+}
+
+#if HWY_ARCH_ARM
+
+// Pixels `first` up to `last`. A last tile that is not full computes its first pixel again in the spare places.
+template <class Products, int kPixels, int kVectors>
+HWY_NOINLINE void multiply_tiles(const GemmArgs& args, const Output& given, int64_t first, int64_t last) {
+  static constexpr float kZeros[kVectors * kLanes] = {};
+  const Output out = given;
+  const LaneLoop<Products, kVectors> loop(args);
+  const bool resumes = args.resumes;
+  const float* bias = args.bias != nullptr && !resumes ? args.bias : kZeros;
+  const TileKind kind(out, 0, kVectors * kLanes);
+  for_each_tile<Products::kElementBytes, kPixels>(
+      args, first, last, [&](int64_t pixel, const auto& inputs, const std::byte*& ahead) HALFPIXEL_INLINE {
+        Tile<kPixels, kVectors> tile;
+        tile.fill(bias);
+        loop.add_to(tile.at, inputs, ahead);
+        if (HWY_UNLIKELY(resumes)) resume(tile, out, pixel, last);
+        tile.finish(out, kind, pixel, last - pixel, 0);
+      });
+}
+
+#else
+
+struct WholeWeights {
+  static constexpr int kWeightBytes = kVectorBytes;
+
+  static HWY_INLINE Vec weights(const std::byte* from) { return load(reinterpret_cast<const float*>(from)); }
+};
+
+// Adds neighbouring lanes until each output has one.
+template <int kLanesEach, int kPixels, int kVectors>
+HWY_INLINE auto fold(const Tile<kPixels, kVectors>& tile) {
+  if constexpr (kLanesEach == 1) {
+    return tile;
+  } else {
+    Tile<kPixels, (kVectors + 1) / 2> halved;
+    halved.add_pairs_of(tile);
+    return fold<kLanesEach / 2>(halved);
+  }
+}
+
+template <class Products, bool kFetches, int kPixels, int kVectors, class OffsetOf>
+HWY_INLINE void accumulate(Tile<kPixels, kVectors>& tile, const std::byte* const (&inputs)[kPixels],
+                           const GemmArgs& args, const std::byte* ahead, const OffsetOf& offset_of) {
+  const std::byte* weights = args.weights;
+  const int64_t steps = args.steps;
+  for (int64_t step = 0; step < steps; ++step, weights += kVectors * Products::kWeightBytes) {
+    if constexpr (kFetches) {
+      __builtin_prefetch(ahead, 0, 2);
+      ahead += kLineBytes;
+    }
+    const int64_t offset = offset_of(step);
+    Vec factors[kVectors];
+    HALFPIXEL_UNROLL
+    for (int v = 0; v < kVectors; ++v) factors[v] = Products::weights(weights + v * Products::kWeightBytes);
+    HALFPIXEL_UNROLL
+    for (int p = 0; p < kPixels; ++p) {
+      const Vec word = Products::repeated_word(inputs[p] + offset);
+      HALFPIXEL_UNROLL
+      for (int v = 0; v < kVectors; ++v) tile.at[p][v] = Products::add(tile.at[p][v], word, factors[v]);
+    }
+  }
+}
+
+template <class Products, bool kCanFetch, int kPixels, int kVectors>
+HWY_INLINE void accumulate(Tile<kPixels, kVectors>& tile, const std::byte* const (&inputs)[kPixels],
+                           const GemmArgs& args, const std::byte* ahead) {
+  const int32_t* offsets = args.offsets;
+  const auto listed = [=](int64_t step) HWY_ATTR { return int64_t{offsets[step]} * Products::kElementBytes; };
+  const auto consecutive = [](int64_t step) HWY_ATTR { return step * Products::kWordBytes; };
+  if (ahead != nullptr) {
+    args.is_consecutive ? accumulate<Products, kCanFetch>(tile, inputs, args, ahead, consecutive)
+                        : accumulate<Products, kCanFetch>(tile, inputs, args, ahead, listed);
+  } else {
+    args.is_consecutive ? accumulate<Products, false>(tile, inputs, args, nullptr, consecutive)
+                        : accumulate<Products, false>(tile, inputs, args, nullptr, listed);
+  }
+}
+
+// The lines arrive while earlier tiles are summed, rather than hold up an epilogue.
+inline constexpr int64_t kPixelsAhead = 24;
+HWY_NOINLINE inline void prefetch_output(const Output& out, int64_t first, int64_t last) {
+  asm volatile("");  // g++ drops every call to a function that only prefetches.
+  const Pixels residual = out.epilogue.residual;
+  for (int64_t pixel = first; pixel < last; ++pixel) {
+    for (int64_t channel = 0; channel < out.channels; channel += kLineBytes / kFloatBytes) {
+      __builtin_prefetch(out.data + pixel * out.stride + channel, 1, 2);
+      if (residual.data != nullptr) __builtin_prefetch(residual.data + pixel * residual.stride + channel, 0, 2);
+    }
+  }
+}
+
+// Pixels `first` up to `last`. A last tile that is not full computes its first pixel again in the spare places.
+template <class Products, int kPixels, int kVectors>
+HWY_NOINLINE void multiply_tiles(const GemmArgs& args, const Output& out, int64_t first, int64_t last) {
+  constexpr bool kFolds = Products::kLanesEach > 1;
+  constexpr bool kCanFetch = !kFolds && kPixels > 4 && kVectors > 1;
+  Cursor<Products::kElementBytes> cursor(args, first);
+  Prefetcher prefetcher(args, (last - first) / kPixels);
+  for (int64_t pixel = first; pixel < last; pixel += kPixels) {
+    if (args.is_output_cold)
+      prefetch_output(out, pixel == first ? first : pixel + kPixelsAhead,
+                      std::min(pixel + kPixelsAhead + kPixels, last));
+    const std::byte* inputs[kPixels];
+    cursor.take(inputs, last - pixel);
+    Tile<kPixels, kVectors> tile;
+    tile.fill_or_clear(!kFolds && !args.resumes ? args.bias : nullptr);
+    accumulate<Products, kCanFetch>(tile, inputs, args, kCanFetch ? prefetcher.next() : nullptr);
+    if (!kFolds && args.resumes) resume(tile, out, pixel, last);
+    auto sums = fold<Products::kLanesEach>(tile);
+    if (kFolds && args.bias != nullptr) sums.add_to_each_pixel(args.bias);
+    sums.finish(out, pixel, last - pixel, 0);
+  }
+}
+
+#endif
+
+template <class Products>
+void multiply_chain(const GemmArgs& args, const Output& out) {
+  constexpr bool kFolds = Products::kLanesEach > 1;
+  const int64_t vectors = ceil_div(out.channels * Products::kLanesEach, kLanes);
+  const auto multiply = [&]<int kPixels, int kVectors>(int64_t first, int64_t last)
+                            HWY_ATTR { multiply_tiles<Products, kPixels, kVectors>(args, out, first, last); };
+  if constexpr (kFolds) {
+    cut_into_tiles<kMaxGroupedVectors, 4>(out.pixels, vectors, multiply);
+  } else {
+    cut_into_tiles<kPanelVectors, 1, 2, 4>(out.pixels, vectors, multiply);
+  }
+}
+
+// For a few pixels, which either start a row of the input or stay within one. A slice is whole runs, or part of one.
+template <class Products>
+void multiply_slices(const GemmArgs& args, const Output& out, float* sums) {
+  const int64_t width = round_up(out.channels, kLanes);
+  const int64_t step_bytes = ceil_div(out.channels * Products::kLanesEach, kLanes) * Products::kWeightBytes;
+  const int64_t run = args.is_consecutive ? args.steps : args.run_steps;
+  const int64_t most = run <= Products::kSliceSteps ? Products::kSliceSteps / run * run
+                                                    : round_up(ceil_div(run, ceil_div(run, Products::kSliceSteps)), 4);
+  GemmArgs slice = args;
+  Output partial{sums, width, out.pixels, out.channels};
+  slice.prefetch = {};
+  slice.is_output_cold = false;
+  for (int64_t step = 0; step < args.steps; step += slice.steps) {
+    slice.steps = std::min(most, most < run ? run - step % run : args.steps - step);
+    slice.run_steps = std::min(run, slice.steps);
+    slice.weights = args.weights + step * step_bytes;
+    if (args.is_consecutive) {
+      slice.input = args.input + step * Products::kWordBytes;
+    } else {
+      slice.offsets = args.offsets + step;
+    }
+    multiply_chain<Products>(slice, partial);
+    slice.bias = nullptr;
+    partial.epilogue = {.residual = {sums, width}, .residual_channels = out.channels};
+  }
+  copy({sums, width}, out);
+}
+
+template <class Products>
+HWY_NOINLINE void multiply_deep(const GemmArgs& args, const Output& out) {
+  constexpr int64_t kMostPixels = 72;
+  alignas(kLineBytes) float sums[kMostPixels * kPanelVectors * kLanes];
+  for (int64_t pixel = 0, count = 0; pixel < out.pixels; pixel += count) {
+    const int64_t column = pixel % args.width;
+    count =
+        args.width <= kMostPixels ? kMostPixels / args.width * args.width : std::min(kMostPixels, args.width - column);
+    count = std::min(count, out.pixels - pixel);
+    GemmArgs some = args;
+    some.input += (pixel / args.width * args.row_step + column * args.pixel_step) * Products::kElementBytes;
+    multiply_slices<Products>(some, out.part(pixel, count, 0, out.channels), sums);
+  }
+}
+
+template <class Products>
+void multiply_floats(const GemmArgs& args, const Output& out) {
+  if (args.steps > Products::kMaxChainedSteps) return multiply_deep<Products>(args, out);
+  multiply_chain<Products>(args, out);
+}
+
+}  // namespace halfpixel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
