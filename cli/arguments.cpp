@@ -154,7 +154,7 @@ class Command {
     option(
         "--cache", "DIR", "Where packed weights and NPUs' compiled partitions are kept",
         [](Arguments& to, const std::string& path) { to.load.cache = to.session.cache = given_path("--cache", path); });
-    option("--threads", "N", "Default: the cores that the process may use",
+    option("--threads", "N", "Default: the big cores that the process may use",
            [](Arguments& to, const std::string& n) { to.session.threads = parse_count("--threads", n, kMaxThreads); });
   }
 
