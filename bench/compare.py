@@ -6,7 +6,7 @@ from pathlib import Path
 
 from chart import Bar, draw
 from contest import Result, hold_contest
-from engines import HALFPIXEL, RIVALS
+from engines import HALFPIXEL, LEFT_OUT, RIVALS
 from isa import hold_to_avx2
 from loading import load_costs
 from peak import peak_multiply_adds
@@ -41,6 +41,8 @@ def main() -> int:
         hold_to_avx2()
     groups = group_by_kind(find_workloads(options.models), options.only)
     print(", ".join(f"{engine.name} {engine.version}" for engine in (HALFPIXEL, *RIVALS)))
+    for name, reason in LEFT_OUT.items():
+        print(f"{name} is left out: {reason}.")
     if options.isa:
         print("Every engine is held to AVX2, and a run of each is checked to leave AVX-512's registers untouched.")
     floats, integers = (peak_multiply_adds(of_bytes) / 1e9 for of_bytes in (False, True))

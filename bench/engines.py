@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import openvino
-from paddle_engines import import_paddle, open_paddle, open_paddle_lite
+from paddle_engines import LITE_PYTHON, import_paddle, open_paddle, open_paddle_lite
 from rival_engines import Inputs as Inputs
 from rival_engines import Opener as Opener
 from rival_engines import Outputs as Outputs
@@ -68,5 +68,10 @@ MNN_ENGINE = Engine("MNN", version("mnn"), ("mnn",), open_mnn, (open_mnn_module,
 NCNN = Engine("ncnn", version("ncnn"), ("ncnn",), open_ncnn)
 PADDLE = Engine("Paddle", version("paddlepaddle"), ("paddle",), open_paddle, import_it=import_paddle)
 PADDLE_LITE = Engine("Paddle Lite", "2.13rc0", ("paddle", "paddle-nb"), open_paddle_lite)
-RIVALS = (ONNX_RUNTIME, OPENVINO, LITERT, MNN_ENGINE, NCNN, PADDLE, PADDLE_LITE)
+LEFT_OUT = {} if LITE_PYTHON.exists() else {PADDLE_LITE.name: "its wheels need x86-64 and Python 3.10"}
+RIVALS = tuple(
+    rival
+    for rival in (ONNX_RUNTIME, OPENVINO, LITERT, MNN_ENGINE, NCNN, PADDLE, PADDLE_LITE)
+    if rival.name not in LEFT_OUT
+)
 OWNERS = {"onnx": ONNX_RUNTIME, "tflite": LITERT, "mnn": MNN_ENGINE, "paddle": PADDLE, "paddle-nb": PADDLE_LITE}

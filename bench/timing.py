@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 TURN_SECONDS = 0.03
 
@@ -33,8 +34,15 @@ def wait_until_quiet() -> None:
             return
 
 
+def capacity_of(core: int) -> int:
+    """Linux's measure of its speed, which tells big cores from little ones."""
+    file = Path(f"/sys/devices/system/cpu/cpu{core}/cpu_capacity")
+    return int(file.read_text()) if file.exists() else 0
+
+
 def keep_to_cores(count: int) -> None:
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-count:])
+    """The fastest, and of those the last."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0), key=lambda core: (capacity_of(core), core))[-count:])
 
 
 def milliseconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
