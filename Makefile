@@ -12,16 +12,25 @@ DEMO_MODEL := build/demo/face_detection_short_range.tflite
 DEMO_PHOTO := build/demo/astronaut.png
 ARMNN_FOR_ARM := libarmnn-dev libarmnn22 libarmnn-cpuref-backend22 libarmnn-cpuacc-backend22 libarmnnaclcommon22 \
 	libarm-compute20
+# What the command line and the Python module compile against and link.
+LIBRARIES_FOR_ARM := libc6 libgcc-s1 libstdc++6 liblcms2-dev liblcms2-2 libgraphicsmagick1-dev libgraphicsmagick-q16-3 \
+	libgraphicsmagick++1-dev libgraphicsmagick++-q16-12
+HOST_ARCH := $(subst aarch64,arm64,$(subst x86_64,amd64,$(shell uname -m)))
+ARCH := $(HOST_ARCH)
+PACKAGES := $(CURDIR)/build/package
 SEEDING_TESTS := tests/formats tests/cli tests/vision
 MODEL := $(DEMO_MODEL)
 TARGET := cortex-m4
+# The wheel is for other machines, so it leaves out the plug-in that links this one's Arm NN.
+WHEEL = $(PYTHON) -m pip wheel . --quiet --no-deps --wheel-dir "$(PACKAGES)" \
+	--config-settings cmake.define.CMAKE_DISABLE_FIND_PACKAGE_ArmNN=ON --config-settings cmake.define.HALFPIXEL_WERROR=$(WERROR)
 # Runs the Arm tests of the preset $(1) on the emulated processor $(2), with $(3) per cent of their seeds.
 EMULATE = QEMU_CPU=$(2) HALFPIXEL_TEST_SEEDS_PERCENT=$(3) \
 	ctest --test-dir build/$(1) --output-on-failure --no-tests=error --timeout 1200 --parallel $$(nproc)
 
 .PHONY: all sdks sdk-files demo demo-files test test-build test-aarch64 test-all bench lint clean
 .PHONY: firmware bench-build bench-networks bench-scaling bench-vision bench-micro install package test-tsan hub-models
-.PHONY: bench-arm bench-streams bench-vulkan fuzz
+.PHONY: bench-arm bench-streams bench-vulkan fuzz package-native package-arm64
 .NOTPARALLEL:
 
 # ONNX Runtime otherwise reports its use.
@@ -40,13 +49,29 @@ install: | $(BUILD)/bin/halfpixel
 $(BUILD)/bin/halfpixel:
 	@$(MAKE) --no-print-directory all
 
-# The wheel is for other machines, so it leaves out the plug-in that links this one's Arm NN.
-package: all
+package: package-$(if $(filter $(HOST_ARCH),$(ARCH)),native,$(ARCH))
+
+package-%:
+	@echo "Packages cannot be built for ARCH=$* here; leave ARCH out, or give arm64" >&2; exit 1
+
+package-native: all
 	@scripts/install-packages module package
 	@scripts/install-requirements $(VENV)
-	cpack --config $(BUILD)/CPackConfig.cmake
-	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir build/package \
-		--config-settings cmake.define.CMAKE_DISABLE_FIND_PACKAGE_ArmNN=ON .
+	cpack --config $(BUILD)/CPackConfig.cmake -B "$(PACKAGES)"
+	$(WHEEL)
+
+# The wheel is for the same version of Python as this machine's. The two variables give it and its module Arm's names.
+package-arm64: PYTHON_VERSION = $(shell /usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_python_version())')
+package-arm64:
+	@scripts/install-packages build vulkan module package cross
+	@scripts/install-requirements $(VENV)
+	@scripts/unpack-arm64-packages build/arm64-packages $(ARMNN_FOR_ARM)
+	@scripts/unpack-arm64-packages build/arm64-packages $(LIBRARIES_FOR_ARM) libpython$(PYTHON_VERSION)-dev
+	cmake --preset aarch64-package --log-level=WARNING -DHALFPIXEL_WERROR=$(WERROR)
+	cmake --build --preset aarch64-package
+	cpack --config build/aarch64-package/CPackConfig.cmake -B "$(PACKAGES)"
+	_PYTHON_HOST_PLATFORM=linux-aarch64 SETUPTOOLS_EXT_SUFFIX=.cpython-$(subst .,,$(PYTHON_VERSION))-aarch64-linux-gnu.so \
+		$(WHEEL) --config-settings cmake.toolchain-file=cmake/aarch64.cmake
 
 sdks: sdk-files all
 

@@ -1,7 +1,6 @@
 # The packages that `cpack` makes. Arm NN's plug-in has its own, so that the main one does not depend on Arm NN.
 
 set(CPACK_GENERATOR DEB)
-set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/../package)
 set(CPACK_PACKAGE_CONTACT "Halfpixel")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)

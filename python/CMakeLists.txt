@@ -9,6 +9,15 @@ if(NOT nanobind_status EQUAL 0)
 endif()
 find_package(nanobind CONFIG REQUIRED)
 
+if(CMAKE_CROSSCOMPILING)
+  # Debian's pyconfig.h only includes the target's own.
+  set(python python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
+  find_path(PYCONFIG_INCLUDE_DIR ${CMAKE_LIBRARY_ARCHITECTURE}/${python}/pyconfig.h)
+  if(PYCONFIG_INCLUDE_DIR)
+    include_directories(SYSTEM ${PYCONFIG_INCLUDE_DIR})
+  endif()
+endif()
+
 set(package ${CMAKE_CURRENT_BINARY_DIR}/halfpixel)
 nanobind_add_module(halfpixel_python NB_SUPPRESS_WARNINGS
   arrays.cpp interrupts.cpp model.cpp module.cpp objects.cpp options.cpp tools.cpp vision.cpp)

@@ -1,13 +1,8 @@
 #include "core/text.hpp"
 
-// fmt is compiled here, once: its shared library would be a run-time dependency, and header-only use costs seconds
-// in every file.
-#include <fmt/format-inl.h>
+#include <fmt/format.h>
 
 #include "core/error.hpp"
-
-template auto fmt::detail::thousands_sep_impl<char>(locale_ref) -> thousands_sep_result<char>;
-template char fmt::detail::decimal_point_impl<char>(locale_ref);
 
 namespace halfpixel {
 

@@ -1,7 +1,7 @@
 # The loader is opened when the plug-in is, so only the headers and the shader compiler are needed here.
 find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_raii.hpp)
 find_program(GLSLC glslc)
-if(NOT VULKAN_INCLUDE_DIR OR NOT GLSLC OR CMAKE_CROSSCOMPILING AND NOT ANDROID)
+if(NOT VULKAN_INCLUDE_DIR OR NOT GLSLC)
   message(STATUS "Vulkan's headers or glslc were not found, so its plug-in is not built")
   return()
 endif()
