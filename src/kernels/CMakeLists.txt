@@ -30,11 +30,16 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   add_compile_definitions(TOOLCHAIN_MISS_SYS_AUXV_H)
   halfpixel_kernel_table(Neon HWY_NEON)
   # For Arm, g++ hoists loads before it allocates registers, and then spills the sums of every full tile.
-  # Likewise it hoists and strength-reduces the values of rare branches, and spills those that every tile needs.
   # A precompiled header would bring back the options that it was made with.
-  set(as_written -fno-schedule-insns -fno-ivopts -fno-move-loop-invariants -fno-tree-loop-im -fno-tree-pre -fno-gcse)
-  target_compile_options(halfpixel_kernels_neon PRIVATE "$<$<CXX_COMPILER_ID:GNU>:${as_written}>")
+  target_compile_options(halfpixel_kernels_neon PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   set_target_properties(halfpixel_kernels_neon PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+  # In the loops over tiles, it also hoists the values of rare branches, and spills those that every tile needs.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    file(GLOB tiled products/*.cpp)
+    list(FILTER tiled EXCLUDE REGEX "winograd[.]cpp$")
+    set_source_files_properties(${tiled} PROPERTIES COMPILE_OPTIONS
+      "-fno-ivopts;-fno-move-loop-invariants;-fno-tree-loop-im;-fno-tree-pre;-fno-gcse")
+  endif()
 else()
   message(FATAL_ERROR "The CPU backend has kernels for x86-64 and aarch64, not ${CMAKE_SYSTEM_PROCESSOR}")
 endif()

@@ -143,9 +143,8 @@ struct ShufflePiece {
   static constexpr int kMaxLanes = 16;
 
   int32_t source = 0;
-  int32_t offset = 0;             // Of that vector in the source's pixel.
-  int32_t lanes[kMaxLanes] = {};  // Which of its lanes each output lane takes.
-  float is_taken[kMaxLanes] = {};
+  int32_t offset = 0;                          // Of that vector in the source's pixel.
+  int8_t bytes[kMaxLanes * kFloatBytes] = {};  // Which of its bytes each byte of the output takes, or -1.
 };
 
 // Vector v of an output pixel is made of pieces[starts[v]] up to pieces[starts[v + 1]], and is otherwise zero.

@@ -3,7 +3,7 @@
 
 #include <numbers>
 
-#include "kernels/simd.hpp"
+#include "kernels/arithmetic.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {

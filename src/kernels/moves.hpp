@@ -5,7 +5,7 @@
 // tile needs is what it seems to be.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/arithmetic.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
@@ -26,6 +26,12 @@ template <int kOffset, class V = Vec>
 HWY_INLINE V load_near(const void* from) {
   V value;
   asm volatile("ldur %q0, [%1, #%c2]" : "=w"(value.raw) : "r"(from), "i"(kOffset));
+  return value;
+}
+
+HWY_INLINE Vec load_at(const float* base, int64_t bytes) {
+  Vec value;
+  asm volatile("ldr %q0, [%1, %2]" : "=w"(value.raw) : "r"(base), "r"(bytes));
   return value;
 }
 
@@ -82,6 +88,15 @@ HWY_INLINE void store_run_and_advance(const Vec* values, float*& to, int64_t byt
 template <int kOffset, class V = Vec>
 HWY_INLINE V load_near(const void* from) {
   return hn::LoadU(hn::DFromV<V>(), reinterpret_cast<const hn::TFromV<V>*>(static_cast<const char*>(from) + kOffset));
+}
+
+HWY_INLINE Vec load_at(const float* base, int64_t bytes) {
+  return load(reinterpret_cast<const float*>(reinterpret_cast<const char*>(base) + bytes));
+}
+
+HWY_INLINE void store_and_advance(Vec value, float*& to, int64_t bytes) {
+  store(value, to);
+  advance(to, bytes / kFloatBytes);
 }
 
 #endif

@@ -36,44 +36,10 @@ inline constexpr int kTapVectors = kMovesPairs ? 2 : 1;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 HWY_INLINE Vec zero() { return hn::Zero(Floats()); }
-HWY_INLINE Vec splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Floats(), to); }
 HWY_INLINE Vec gather(const float* base, const int32_t* indices) {
   return hn::GatherIndex(Floats(), base, hn::LoadU(Ints(), indices));
-}
-
-HWY_INLINE Vec add(Vec a, Vec b) { return hn::Add(a, b); }
-HWY_INLINE Vec sub(Vec a, Vec b) { return hn::Sub(a, b); }
-HWY_INLINE Vec mul(Vec a, Vec b) { return hn::Mul(a, b); }
-HWY_INLINE Vec mul_add(Vec a, Vec b, Vec sum) { return hn::MulAdd(a, b, sum); }
-// The same, in the order in which it is written among the loads of moves.hpp.
-HWY_INLINE Vec add_product(Vec sum, Vec a, Vec b) {
-#if HWY_ARCH_ARM
-  asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum.raw) : "w"(a.raw), "w"(b.raw));
-  return sum;
-#else
-  return mul_add(a, b, sum);
-#endif
-}
-HWY_INLINE Vec neg_mul_add(Vec a, Vec b, Vec sum) { return hn::NegMulAdd(a, b, sum); }
-
-// at_least and at_most pass on a NaN in x, and the other two one in either operand.
-#if HWY_ARCH_X86
-HWY_INLINE Vec at_least(Vec x, Vec low) { return hn::Max(low, x); }
-HWY_INLINE Vec at_most(Vec x, Vec high) { return hn::Min(high, x); }
-HWY_INLINE Vec maximum(Vec a, Vec b) { return hn::IfThenElse(hn::Eq(b, b), at_least(a, b), b); }
-HWY_INLINE Vec minimum(Vec a, Vec b) { return hn::IfThenElse(hn::Eq(b, b), at_most(a, b), b); }
-#else
-HWY_INLINE Vec maximum(Vec a, Vec b) { return Vec(vmaxq_f32(a.raw, b.raw)); }
-HWY_INLINE Vec minimum(Vec a, Vec b) { return Vec(vminq_f32(a.raw, b.raw)); }
-HWY_INLINE Vec at_least(Vec x, Vec low) { return maximum(x, low); }
-HWY_INLINE Vec at_most(Vec x, Vec high) { return minimum(x, high); }
-#endif
-
-HWY_INLINE Vec leaky(Vec x, Vec slope) { return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(x, slope), x); }
-HWY_INLINE Vec hard_sigmoid(Vec x, Vec alpha, Vec beta) {
-  return at_most(at_least(hn::MulAdd(x, alpha, beta), zero()), splat(1));
 }
 
 // The first lanes of a vector: from one to all of them.

@@ -4,7 +4,7 @@
 // of equal values only doubles them, which is exact. So a flat row has its own value as its mean, and normalises to 0.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/arithmetic.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {

@@ -1,5 +1,5 @@
 #include "kernels/math.hpp"
-#include "kernels/tile.hpp"
+#include "kernels/sweep.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {

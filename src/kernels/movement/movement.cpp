@@ -1,5 +1,5 @@
 // Kernels that move floats and compute nothing.
-#include "kernels/tile.hpp"
+#include "kernels/sweep.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
@@ -19,9 +19,9 @@ HWY_INLINE hn::Vec<Lanes> load_blocks(Lanes lanes, const float* const* rows, int
 }  // namespace
 
 void copy(Pixels input, const Output& out) {
-  for_each_vector(is_flat(out) && input.stride == out.channels ? flattened(out) : out,
-                  [=](int64_t pixel, int64_t channel)
-                      HWY_ATTR { return load(input.data + pixel * input.stride + channel); });
+  sweep(is_flat(out) && input.stride == out.channels ? flattened(out) : out,
+        [=](int64_t pixel, int64_t channel, auto& values)
+            HALFPIXEL_INLINE { load_vectors(input.data + pixel * input.stride + channel, values); });
 }
 
 void gather_channels(Pixels input, const int32_t* indices, const Output& given) {
@@ -62,44 +62,6 @@ void transpose(Pixels input, int64_t count, const Output& given) {
     }
     for (; pixel < out.pixels; ++pixel, to += out.stride) {
       for (int64_t i = 0; i < present.count; ++i) to[i] = rows[i][pixel];
-    }
-  }
-}
-
-void shuffle(const ShuffleArgs& args, const Output& out) {
-  constexpr int kPixels = 8;
-  for (int64_t pixel = 0; pixel < out.pixels; pixel += kPixels) {
-    const int64_t count = out.pixels - pixel;
-    for (int64_t vector = 0; vector * kLanes < out.channels; ++vector) {
-      Tile<kPixels, 1> tile;
-      tile.fill_or_clear(nullptr);
-      for (int32_t i = args.starts[vector]; i < args.starts[vector + 1]; ++i) {
-        const ShufflePiece& piece = args.pieces[i];
-        const Pixels source = args.sources[piece.source];
-        const auto lanes = hn::SetTableIndices(Floats(), piece.lanes);
-        const auto is_taken = hn::Gt(load(piece.is_taken), zero());
-        const float* from = source.data + pixel * source.stride + piece.offset;
-        const int64_t stride = source.stride;
-#if HWY_ARCH_ARM
-        // A lookup leaves alone the lanes whose indices are out of range.
-        const uint8x16_t bytes =
-            vornq_u8(vreinterpretq_u8_f32(lanes.raw), vreinterpretq_u8_f32(hn::VecFromMask(Floats(), is_taken).raw));
-        if (count >= kPixels) {
-          HALFPIXEL_UNROLL
-          for (int p = 0; p < kPixels; ++p, advance(from, stride)) {
-            const uint8x16_t kept = vreinterpretq_u8_f32(tile.at[p][0].raw);
-            tile.at[p][0] = Vec(vreinterpretq_f32_u8(vqtbx1q_u8(kept, vreinterpretq_u8_f32(load(from).raw), bytes)));
-          }
-          continue;
-        }
-#endif
-        HALFPIXEL_UNROLL
-        for (int p = 0; p < kPixels; ++p, advance(from, stride)) {
-          if (HWY_UNLIKELY(p >= count)) break;
-          tile.at[p][0] = hn::IfThenElse(is_taken, hn::TableLookupLanes(load(from), lanes), tile.at[p][0]);
-        }
-      }
-      tile.finish(out, pixel, count, vector * kLanes);
     }
   }
 }

@@ -18,12 +18,11 @@ struct TileTaps {
 
 template <int kVectors, class Combine, class Scale>
 HWY_INLINE void pool_tile(const WindowRows& input, const Output& out, int64_t x, int64_t channel, TileTaps reach,
-                          float start, const Combine& combine, const Scale& scale) {
+                          const float* start, const Combine& combine, const Scale& scale) {
   const WindowAxis& across = input.across;
   const int64_t step = across.stride * input.stride;
   Tile<kPixels, kVectors> tile;
-  HALFPIXEL_UNROLL
-  for (int i = 0; i < kPixels * kVectors; ++i) tile.at[i / kVectors][i % kVectors] = splat(start);
+  tile.fill(start);
   for (int64_t row = 0; row < input.count; ++row) {
     for (int64_t k = reach.taps.begin; k < reach.taps.end; ++k) {
       int64_t column = across.source(x, k);
@@ -57,9 +56,13 @@ HWY_INLINE void pool_tile(const WindowRows& input, const Output& out, int64_t x,
 
 // Combines each window, and stores scale(that, its column).
 template <class Combine, class Scale>
-HWY_INLINE void pool_row(const WindowRows& given, const Output& out, float start, const Combine& combine,
+HWY_INLINE void pool_row(const WindowRows& given, const Output& out, Vec first, const Combine& combine,
                          const Scale& scale) {
   const WindowRows input = given;
+  float start[2 * kLanes];
+  store(first, start);
+  store(first, start + kLanes);
+  asm volatile("" : : "r"(start) : "memory");  // Arm's tiles read it in assembly.
   const WindowAxis& across = input.across;
   Checkpoints checkpoints;  // A signal is one row, however long.
   for (int64_t x = 0; x < out.pixels; x += kPixels) {
@@ -96,10 +99,6 @@ void average_large_windows(const WindowRows& input, double row_scale, const doub
   }
 }
 
-// A maximum starts from the lowest float, and skips NaN.
-constexpr float kLowest = std::numeric_limits<float>::lowest();
-HWY_INLINE Vec greater(Vec so_far, Vec x) { return hn::Max(x, so_far); }
-
 // For a row of one output, where a tile would be nearly empty. Each row of the window has a chain of its own.
 void max_of_one_window(const WindowRows& input, const Output& out) {
   const WindowAxis& across = input.across;
@@ -119,10 +118,11 @@ void max_of_one_window(const WindowRows& input, const Output& out) {
 
 }  // namespace
 
+// A maximum starts from the lowest number, and skips NaN.
 void max_pool(const WindowRows& input, const Output& out) {
   if (out.pixels == 1) return max_of_one_window(input, out);
   pool_row(
-      input, out, kLowest, [](Vec a, Vec b) HWY_ATTR { return greater(a, b); },
+      input, out, splat(kLowest), [](Vec a, Vec b) HWY_ATTR { return greater(a, b); },
       [](Vec most, int64_t /*x*/) HWY_ATTR { return most; });
 }
 
@@ -130,9 +130,8 @@ void average_pool(const WindowRows& input, double row_scale, const double* colum
   if (input.count * input.across.kernel > kMaxChainedTaps)
     return average_large_windows(input, row_scale, column_scales, out);
   pool_row(
-      input, out, 0, [](Vec a, Vec b) HWY_ATTR { return hn::Add(a, b); },
-      [=](Vec sum, int64_t x)
-          HWY_ATTR { return hn::Mul(sum, splat(static_cast<float>(row_scale * column_scales[x]))); });
+      input, out, zero(), [](Vec a, Vec b) HWY_ATTR { return add(a, b); },
+      [=](Vec sum, int64_t x) HWY_ATTR { return mul(sum, splat(static_cast<float>(row_scale * column_scales[x]))); });
 }
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE

@@ -1,4 +1,4 @@
-#include "kernels/tile.hpp"
+#include "kernels/sweep.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
@@ -8,16 +8,14 @@ namespace {
 template <int kTaps>
 void resample_pixels(const ResampleArgs& given, const Output& out) {
   const ResampleArgs args = given;
-  for_each_vector(out, [&](int64_t pixel, int64_t channel) HWY_ATTR {
+  sweep(out, [&](int64_t pixel, int64_t channel, auto& values) HALFPIXEL_INLINE {
     const int64_t taps = kTaps > 0 ? kTaps : args.taps;
-    const int64_t first = pixel * taps;
-    const auto tap = [&](int64_t t) HWY_ATTR {
-      return load(args.input.data + args.indices[first + t] * args.input.stride + channel);
-    };
-    if (kTaps == 1) return tap(0);
-    Vec sum = hn::Mul(tap(0), splat(args.weights[first]));
-    for (int64_t t = 1; t < taps; ++t) sum = hn::MulAdd(tap(t), splat(args.weights[first + t]), sum);
-    return sum;
+    const int32_t* indices = args.indices + pixel * taps;
+    const float* weights = args.weights + pixel * taps;
+    const float* first = args.input.data + channel;
+    if (kTaps == 1) return load_vectors(first + indices[0] * args.input.stride, values);
+    weigh<false>(first + indices[0] * args.input.stride, splat(weights[0]), values);
+    for (int64_t t = 1; t < taps; ++t) weigh<true>(first + indices[t] * args.input.stride, splat(weights[t]), values);
   });
 }
 
@@ -30,16 +28,14 @@ void blend_rows(const float* const* rows, int64_t stride, const float* weights, 
     const float* below = rows[1];
     const Vec above_weight = splat(weights[0]);
     const Vec below_weight = splat(weights[1]);
-    return for_each_vector(out, [&](int64_t pixel, int64_t channel) HWY_ATTR {
+    return sweep(out, [&](int64_t pixel, int64_t channel, auto& values) HALFPIXEL_INLINE {
       const int64_t at = pixel * stride + channel;
-      return hn::MulAdd(load(below + at), below_weight, hn::Mul(load(above + at), above_weight));
+      weigh<false>(above + at, above_weight, values);
+      weigh<true>(below + at, below_weight, values);
     });
   }
-  for_each_vector(out, [&](int64_t pixel, int64_t channel) HWY_ATTR {
-    Vec sum = zero();
-    for (int64_t t = 0; t < taps; ++t)
-      sum = hn::MulAdd(load(rows[t] + pixel * stride + channel), splat(weights[t]), sum);
-    return sum;
+  sweep(out, [&](int64_t pixel, int64_t channel, auto& values) HALFPIXEL_INLINE {
+    for (int64_t t = 0; t < taps; ++t) weigh<true>(rows[t] + pixel * stride + channel, splat(weights[t]), values);
   });
 }
 
@@ -53,12 +49,14 @@ void resample(const ResampleArgs& args, const Output& out) {
 void resample_flat(const ResampleArgs& given, const Output& out) {
   const ResampleArgs args = given;
   const int64_t step = round_up(out.channels, kLanes);
-  for_each_vector(out, [&](int64_t /*pixel*/, int64_t channel) HWY_ATTR {
-    Vec sum = hn::Mul(gather(args.input.data, args.indices + channel), load(args.weights + channel));
-    for (int64_t at = channel + step; at < args.taps * step; at += step) {
-      sum = hn::MulAdd(gather(args.input.data, args.indices + at), load(args.weights + at), sum);
+  sweep(out, [&](int64_t /*pixel*/, int64_t channel, auto& values) HALFPIXEL_INLINE {
+    HALFPIXEL_UNROLL
+    for (Vec& sum : values) {
+      sum = hn::Mul(gather(args.input.data, args.indices + channel), load(args.weights + channel));
+      for (int64_t at = channel + step; at < args.taps * step; at += step)
+        sum = hn::MulAdd(gather(args.input.data, args.indices + at), load(args.weights + at), sum);
+      channel += kLanes;
     }
-    return sum;
   });
 }
 

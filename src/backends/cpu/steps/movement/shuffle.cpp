@@ -45,9 +45,12 @@ class ShuffleStep final : public Step {
     auto piece = std::find_if(pieces_.begin() + starts_.back(), pieces_.end(), [&](const ShufflePiece& known) {
       return known.source == source && channel >= known.offset && channel < known.offset + kernels_.lanes;
     });
-    if (piece == pieces_.end()) piece = pieces_.insert(piece, {.source = source, .offset = channel});
-    piece->lanes[lane] = channel - piece->offset;
-    piece->is_taken[lane] = 1;
+    if (piece == pieces_.end()) {
+      piece = pieces_.insert(piece, {.source = source, .offset = channel});
+      std::ranges::fill(piece->bytes, -1);
+    }
+    for (int64_t i = 0; i < kFloatBytes; ++i)
+      piece->bytes[lane * kFloatBytes + i] = static_cast<int8_t>((channel - piece->offset) * kFloatBytes + i);
   }
 
   const Kernels& kernels_;
