@@ -149,8 +149,12 @@ class Command {
     option("--backend", "A,B",
            "Backends by preference (default cpu), of " + join(backend_names()) + "; NAME:DEVICE picks a device",
            [](Arguments& to, const std::string& list) { to.session.backends = parse_backends(list); });
-    option("--precision", "exact|relaxed", "relaxed admits a device's own arithmetic (default exact)",
+    option("--precision", "exact|relaxed", "relaxed admits 16-bit floats and a device's own arithmetic (default exact)",
            [](Arguments& to, const std::string& word) { to.session.precision = parse_precision(word); });
+    app_.add_option("--keep-float32", to_.session.keep_float32,
+                    "A node that relaxed leaves in float32; may be repeated")
+        ->type_name("NODE")
+        ->allow_extra_args(false);
     option(
         "--cache", "DIR", "Where packed weights and NPUs' compiled partitions are kept",
         [](Arguments& to, const std::string& path) { to.load.cache = to.session.cache = given_path("--cache", path); });

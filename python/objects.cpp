@@ -44,7 +44,7 @@ nb::object to_python(const ValueInfo& value) {
 
 DType dtype_from(nb::handle dtype) {
   const std::string name = from_str(numpy_dtype(dtype).attr("name"));
-  for (int i = 0; i <= static_cast<int>(DType::kBool); ++i) {
+  for (int i = 0; i <= static_cast<int>(kLastDType); ++i) {
     if (to_string(static_cast<DType>(i)) == name) return static_cast<DType>(i);
   }
   throw Error(ErrorKind::kInvalid, "no tensor has elements of type " + name).remedy("use real numbers or booleans");

@@ -77,17 +77,23 @@ void make_load_options(LoadOptions* self, const std::filesystem::path& params, c
   new (self) LoadOptions(std::move(options));
 }
 
+std::vector<std::string> strings_from(const nb::tuple& given) {
+  std::vector<std::string> strings;
+  for (const nb::handle each : given) strings.push_back(from_str(each));
+  return strings;
+}
+
 void make_session_options(SessionOptions* self, const nb::tuple& backends, bool relaxed, int threads,
-                          const std::filesystem::path& cache, std::optional<uint64_t> seed) {
-  std::vector<std::string> names;
-  for (const nb::handle name : backends) names.push_back(from_str(name));
-  new (self) SessionOptions{.backends = std::move(names),
+                          const std::filesystem::path& cache, std::optional<uint64_t> seed,
+                          const nb::tuple& keep_float32) {
+  new (self) SessionOptions{.backends = strings_from(backends),
                             .precision = relaxed ? Precision::kRelaxed : Precision::kExact,
                             .threads = threads,
                             .on_warning = warn,
                             .cache = cache,
                             .should_cancel = is_interrupted,
-                            .seed = seed};
+                            .seed = seed,
+                            .keep_float32 = strings_from(keep_float32)};
 }
 
 }  // namespace
@@ -96,7 +102,7 @@ void define_options(nb::module_& module) {
   note_main_thread();
   nb::class_<LoadOptions>(module, "LoadOptions").def("__init__", &make_load_options);
   nb::class_<SessionOptions>(module, "SessionOptions")
-      .def("__init__", &make_session_options, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+      .def("__init__", &make_session_options, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 }
 
 }  // namespace halfpixel::python

@@ -53,7 +53,8 @@ enum {
   HALFPIXEL_UINT32,
   HALFPIXEL_INT64,
   HALFPIXEL_UINT64,
-  HALFPIXEL_BOOL
+  HALFPIXEL_BOOL,
+  HALFPIXEL_BFLOAT16
 };
 enum { HALFPIXEL_MAX_RANK = 12, HALFPIXEL_UNKNOWN = -1 };
 
@@ -176,6 +177,9 @@ typedef struct halfpixel_session_options {
   void (*on_progress)(void* user_data, const char* message);
   void* user_data;
   const uint64_t* seed; /* For random operators. Without one, they differ in every session, unless the file has one. */
+  /* Names of nodes that compute in float32 even if the precision is relaxed. */
+  const char* const* keep_float32;
+  size_t keep_float32_count;
 } halfpixel_session_options;
 
 HALFPIXEL_C_API halfpixel_status halfpixel_session_create(const halfpixel_model* model,

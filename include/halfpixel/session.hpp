@@ -44,6 +44,8 @@ struct SessionOptions {
   // Random operators draw new numbers on every run. With a seed, here or in the file, every session draws the same
   // series of them, and reset() starts it again.
   std::optional<uint64_t> seed = {};
+  // Names of nodes that compute in float32 even if the precision is relaxed, as does whatever they are fused with.
+  std::vector<std::string> keep_float32 = {};
 };
 
 // One step of a compiled model: a node, or several that were fused.

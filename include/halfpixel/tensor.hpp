@@ -27,7 +27,9 @@ enum class DType : uint8_t {
   kInt64,
   kUint64,
   kBool,
+  kBfloat16,
 };
+inline constexpr DType kLastDType = DType::kBfloat16;
 
 HALFPIXEL_API size_t size_of(DType dtype);
 // NumPy's name for the type, as in "float32".
@@ -38,12 +40,19 @@ struct Float16 {
   uint16_t bits;
 };
 
+// The upper half of a float32's bits.
+struct Bfloat16 {
+  uint16_t bits;
+};
+
 template <class T>
 constexpr DType dtype_of() {
   if constexpr (std::is_same_v<T, bool>) {
     return DType::kBool;
   } else if constexpr (std::is_same_v<T, Float16>) {
     return DType::kFloat16;
+  } else if constexpr (std::is_same_v<T, Bfloat16>) {
+    return DType::kBfloat16;
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? DType::kFloat32 : DType::kFloat64;
   } else {

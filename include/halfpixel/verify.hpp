@@ -43,10 +43,19 @@ struct OutputError {
   bool agrees = true;
 };
 
+// A step's own error under relaxed precision, when it is given the reference's inputs.
+struct LayerLoss {
+  std::string name;
+  std::string op;
+  double error = 0;
+};
+
 struct Verification {
   std::optional<Divergence> first_divergence;
   std::vector<OutputError> outputs;
   size_t steps = 0;  // How many results were compared.
+  // The steps that lose most by relaxed precision, the worst first: the ones to name in SessionOptions::keep_float32.
+  std::vector<LayerLoss> largest_losses = {};
 
   bool agrees() const { return !first_divergence; }
 };

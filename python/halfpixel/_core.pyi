@@ -17,7 +17,14 @@ class LoadOptions:
 
 class SessionOptions:
     def __init__(
-        self, backends: tuple[str, ...], relaxed: bool, threads: int, cache: bytes, seed: int | None, /
+        self,
+        backends: tuple[str, ...],
+        relaxed: bool,
+        threads: int,
+        cache: bytes,
+        seed: int | None,
+        keep_float32: tuple[str, ...],
+        /,
     ) -> None: ...
 
 class Model:

@@ -76,6 +76,7 @@ def load(
     backend: str | Sequence[str] = "cpu",
     threads: int = 0,
     precision: Precision = "exact",
+    keep_float32: str | Sequence[str] = (),
     params: FilePath | Content | None = None,
     cache: FilePath | None = None,
     custom_operators: Iterable[CustomOperator] = (),
@@ -85,13 +86,14 @@ def load(
     """Opens a model file, or its content as bytes. The content decides the format, not the name.
 
     `backend` lists backends by preference, as "a,b" or ["a", "b"]. `threads` is how many each run uses; 0 means the
-    cores that the process may use. `precision="relaxed"` admits a device's own arithmetic, such as float16.
+    cores that the process may use. `precision="relaxed"` admits 16-bit floats and a device's own arithmetic,
+    except in the nodes that `keep_float32` names.
     `cache` is a folder that keeps packed weights, for a quicker next start, and what NPUs' compilers make.
     `params` names a Paddle program's parameters, if they are not beside it; with a program as bytes, it is bytes too.
     `signature` chooses one of a TFLite file's signatures, whose names the inputs and outputs then have.
     `seed` makes random operators draw the same series of numbers each time that the model is loaded or reset.
     """
-    options = override(DEFAULTS, backend, threads, precision, cache, seed)
+    options = override(DEFAULTS, backend, threads, precision, cache, seed, keep_float32)
     operators = tuple(custom_operators)
     if isinstance(path, Content) and isinstance(params, Content | None):
         files = [("model", bytes(path))] + ([] if params is None else [("params", bytes(params))])

@@ -24,9 +24,10 @@ class Options(TypedDict):
     precision: Precision
     cache: str | None
     seed: int | None
+    keep_float32: list[str]
 
 
-DEFAULTS = Options(backend=["cpu"], threads=0, precision="exact", cache=None, seed=None)
+DEFAULTS = Options(backend=["cpu"], threads=0, precision="exact", cache=None, seed=None, keep_float32=[])
 
 
 def override(
@@ -36,6 +37,7 @@ def override(
     precision: Precision | None,
     cache: FilePath | None,
     seed: int | None = None,
+    keep_float32: str | Sequence[str] | None = None,
 ) -> Options:
     """`base`, with each of the others that is not None."""
     options = base.copy()
@@ -53,13 +55,20 @@ def override(
         options["seed"] = operator.index(seed)
         if not 0 <= seed < 2**64:
             raise InvalidError(f"the seed must be from 0 to 2**64 - 1, got {seed}")
+    if keep_float32 is not None:
+        options["keep_float32"] = [keep_float32] if isinstance(keep_float32, str) else [*keep_float32]
     return options
 
 
 def session_options(options: Options) -> _core.SessionOptions:
     cache = encode_path(options["cache"], "cache")
     return _core.SessionOptions(
-        tuple(options["backend"]), options["precision"] == "relaxed", options["threads"], cache, options["seed"]
+        tuple(options["backend"]),
+        options["precision"] == "relaxed",
+        options["threads"],
+        cache,
+        options["seed"],
+        tuple(options["keep_float32"]),
     )
 
 

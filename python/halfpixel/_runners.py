@@ -29,6 +29,7 @@ class _Runner:
         backend: str | Sequence[str] | None = None,
         threads: int | None = None,
         precision: Precision | None = None,
+        keep_float32: str | Sequence[str] | None = None,
         cache: FilePath | None = None,
         seed: int | None = None,
     ) -> None:
@@ -36,7 +37,7 @@ class _Runner:
 
         The options are those of `load`, and by default the model's own. Any number of threads may use it at once.
         """
-        self._options = override(options_of(model), backend, threads, precision, cache, seed)
+        self._options = override(options_of(model), backend, threads, precision, cache, seed, keep_float32)
         self._model = model if isinstance(model, Model) else load(model, **self._options)
         self._recipe = Recipe.from_model(self._model, self._task) if recipe is None else find_recipe(recipe)
         self._open(self._model._core, self._recipe._core, session_options(self._options))

@@ -29,6 +29,7 @@ def inspect(
     backend: str | Sequence[str] | None = None,
     threads: int | None = None,
     precision: Precision | None = None,
+    keep_float32: str | Sequence[str] | None = None,
     params: FilePath | None = None,
     cache: FilePath | None = None,
     custom_operators: Iterable[CustomOperator] = (),
@@ -36,7 +37,7 @@ def inspect(
     """Describes a model; given a path, even one that cannot run. `shapes` gives inputs' shapes by name."""
     operators = tuple(custom_operators)
     source, loading = _source(model, params, operators)
-    session = session_options(override(options_of(model), backend, threads, precision, cache))
+    session = session_options(override(options_of(model), backend, threads, precision, cache, None, keep_float32))
     return _core.inspect(source, dict(shapes or {}), session, loading)
 
 
@@ -50,6 +51,7 @@ def verify(
     backend: str | Sequence[str] | None = None,
     threads: int | None = None,
     precision: Precision | None = None,
+    keep_float32: str | Sequence[str] | None = None,
     params: FilePath | None = None,
     cache: FilePath | None = None,
     custom_operators: Iterable[CustomOperator] = (),
@@ -63,7 +65,7 @@ def verify(
         raise TypeError(f"inputs must map names to arrays; got {type(inputs).__name__}")
     operators = tuple(custom_operators)
     source, loading = _source(model, params, operators)
-    session = session_options(override(options_of(model), backend, threads, precision, cache))
+    session = session_options(override(options_of(model), backend, threads, precision, cache, None, keep_float32))
     if isinstance(expected, Mapping):
         source = _core.Model(source, loading) if isinstance(source, bytes) else source
         expected = _in_order(expected, [output.name for output in source.outputs()])

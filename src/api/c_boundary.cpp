@@ -12,7 +12,7 @@ namespace halfpixel::c {
 namespace {
 
 static_assert(HALFPIXEL_MAX_RANK == kMaxRank && HALFPIXEL_UNKNOWN == kUnknown);
-static_assert(HALFPIXEL_BOOL == static_cast<int>(DType::kBool), "they list the same, in one order");
+static_assert(HALFPIXEL_BFLOAT16 == static_cast<int>(kLastDType), "they list the same, in one order");
 static_assert(HALFPIXEL_DEVICE_FAULT == HALFPIXEL_INVALID + static_cast<int>(ErrorKind::kDeviceFault));
 
 // The exception holds its own text, so keeping a message needs no memory.
@@ -73,7 +73,7 @@ halfpixel_tensor* new_handle(Tensor tensor) {
 
 TensorSpec to_spec(halfpixel_dtype dtype, const int64_t* shape, size_t rank) {
   if (rank > kMaxRank) throw over_limit("a shape has {} axes, and the limit is {}", rank, kMaxRank);
-  return {choice<DType::kBool>(dtype, "element type"), Shape(list(shape, rank, "shape"))};
+  return {choice<kLastDType>(dtype, "element type"), Shape(list(shape, rank, "shape"))};
 }
 
 }  // namespace halfpixel::c
@@ -96,7 +96,7 @@ halfpixel_status halfpixel_set_limit(const char* name, int64_t value) {
 const char* halfpixel_dtype_name(halfpixel_dtype dtype) {
   const char* name = nullptr;
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are literals.
-  guarded([&] { name = to_string(choice<DType::kBool>(dtype, "element type")).data(); });
+  guarded([&] { name = to_string(choice<kLastDType>(dtype, "element type")).data(); });
   return name;
 }
 

@@ -66,6 +66,10 @@ SessionOptions halfpixel::c::session_options(const halfpixel_session_options* gi
   to.on_warning = listener(from.on_warning, from.user_data);
   to.on_progress = listener(from.on_progress, from.user_data);
   if (from.seed != nullptr) to.seed = *from.seed;
+  for (const char* name : list(from.keep_float32, from.keep_float32_count, "keep_float32")) {
+    expect(name, "a name in keep_float32");
+    to.keep_float32.emplace_back(name);
+  }
   return to;
 }
 

@@ -166,15 +166,19 @@ Inspection describe(const LoadedModel& model, const InspectOptions& options, con
   return with_settled_ranks(ranks, [&] { return describe_as_imported(model.with_ranks(ranks), options, list); });
 }
 
-Inspection describe(const std::filesystem::path& path, const InspectOptions& options, const BackendList& list) {
+Inspection describe(const LoadedModel& model, const InspectOptions& options) {
+  return describe(model, options, open_backends(options.session, model.lineage));
+}
+
+Inspection describe(const std::filesystem::path& path, const InspectOptions& options) {
   OpenedFile file = open_model_file(path, options.load);
-  if (file.model.lacks.empty()) return describe(LoadedModel(path.string(), std::move(file)), options, list);
+  if (file.model.lacks.empty()) return describe(LoadedModel(path.string(), std::move(file)), options);
   Inspection report;
   report.format = file.format;
   report.inputs = file.model.inputs;
   report.outputs = file.model.outputs;
   report.lacks = file.model.lacks;
-  describe_lacking(simplify(std::move(file.model.graph)), list, report);
+  describe_lacking(simplify(std::move(file.model.graph)), open_backends(options.session), report);
   try {
     apply_shapes(options.shapes, file.model.resizable_inputs, report.inputs);
   } catch (const Error& error) {
@@ -199,19 +203,17 @@ void check_offloads_something(const Inspection& report, const BackendList& list)
 
 }  // namespace
 
-Inspection inspect(const std::filesystem::path& path, const InspectOptions& options) {
-  return describe(path, options, open_backends(options.session));
-}
+Inspection inspect(const std::filesystem::path& path, const InspectOptions& options) { return describe(path, options); }
 
 Inspection inspect(const Model& model, const InspectOptions& options) {
-  return describe(ModelAccess::loaded(model), options, open_backends(options.session));
+  return describe(ModelAccess::loaded(model), options);
 }
 
 Inspection compile(const std::filesystem::path& path, const InspectOptions& options) {
   if (options.session.cache.empty()) throw invalid("there is no folder to compile into").remedy("name a cache");
   SessionOptions session = options.session;
   session.backends.emplace_back("cpu");  // Which leaves the others' partitions as they will be beside it.
-  BackendList list = open_backends(session, Purpose::kCompile);
+  BackendList list = open_backends(session, nullptr, Purpose::kCompile);
   std::vector<std::string> failures;
   list.warn = [&](std::string_view failure) { failures.emplace_back(failure); };
   // Unlike a description, loading refuses a model that cannot run.

@@ -83,7 +83,8 @@ SessionOptions on_host(const char* backend, const VerifyOptions& options) {
 }
 
 Verification against_reference(const Subject& subject, const Tensors& given, const VerifyOptions& options) {
-  Verification report = check_backends(subject.model, open_backends(options.session), subject.inputs, options);
+  Verification report =
+      check_backends(subject.model, open_backends(options.session, subject.model.lineage), subject.inputs, options);
   const std::vector<Tensor> expected = subject.run(given, on_host("reference", options));
   report.outputs = compare_outputs(subject.model, subject.outputs, expected, options);
   const auto differing = std::ranges::find(report.outputs, false, &OutputError::agrees);
@@ -108,7 +109,8 @@ Verification against_expected(const Subject& subject, const VerifyOptions& optio
   if (differing == report.outputs.end()) return report;
 
   report.first_divergence =
-      check_backends(model, open_backends(options.session), subject.inputs, options).first_divergence;
+      check_backends(model, open_backends(options.session, subject.model.lineage), subject.inputs, options)
+          .first_divergence;
   if (!report.agrees()) return report;
   const auto resize = search_resize_settings(
       subject.file.model.graph, subject.inputs, on_host("cpu", options), [&](std::span<const Tensor> got) {

@@ -34,7 +34,7 @@ int64_t stamp_for(const Digest& key) {
 
 // False unless the trailer describes just so many bytes.
 Tensor view_of(const Trailer& trailer, const std::shared_ptr<std::byte>& elements, size_t size) {
-  if (trailer.dtype > static_cast<uint64_t>(DType::kBool) || trailer.rank > kMaxRank) return {};
+  if (trailer.dtype > static_cast<uint64_t>(kLastDType) || trailer.rank > kMaxRank) return {};
   try {
     const Shape shape(std::span(trailer.dims, trailer.rank));
     const Tensor tensor = Tensor::view(static_cast<DType>(trailer.dtype), shape, elements.get(), elements);

@@ -26,8 +26,19 @@ struct Truth {
   return std::bit_cast<float>(sign | (subnormal & is_subnormal) | (normal & ~is_subnormal));
 }
 
-// Rounds to nearest, ties to even.
-Float16 narrow(double value) {
+inline float widen(Bfloat16 half) { return std::bit_cast<float>(uint32_t{half.bits} << 16U); }
+
+// These round to nearest, ties to even.
+Bfloat16 narrow_to_bfloat16(double value) {
+  const auto near = static_cast<float>(value);
+  auto bits = std::bit_cast<uint32_t>(near);
+  if (std::isnan(value)) return {static_cast<uint16_t>(bits >> 16U | 0x40U)};
+  // Rounding twice must not make a tie of what is beside one.
+  if ((bits & 0xFFFFU) == 0x8000U && near != value) bits += std::abs(value) > std::abs(near) ? 1 : -1;
+  return {static_cast<uint16_t>((bits + 0x7FFFU + (bits >> 16U & 1U)) >> 16U)};
+}
+
+Float16 narrow_to_float16(double value) {
   const auto sign = static_cast<uint16_t>(std::signbit(value) ? 0x8000 : 0);
   const double magnitude = std::abs(value);
   if (std::isnan(value)) return {static_cast<uint16_t>(sign | 0x7E00U)};
@@ -40,12 +51,14 @@ Float16 narrow(double value) {
 
 template <class To, class From>
 To convert(From value) {
-  if constexpr (std::is_same_v<From, Float16>) {
+  if constexpr (std::is_same_v<From, Float16> || std::is_same_v<From, Bfloat16>) {
     return convert<To>(widen(value));
   } else if constexpr (std::is_same_v<From, Truth>) {
     return convert<To>(static_cast<int32_t>(value.byte != 0));
   } else if constexpr (std::is_same_v<To, Float16>) {
-    return narrow(static_cast<double>(value));
+    return narrow_to_float16(static_cast<double>(value));
+  } else if constexpr (std::is_same_v<To, Bfloat16>) {
+    return narrow_to_bfloat16(static_cast<double>(value));
   } else if constexpr (std::is_same_v<To, Truth>) {
     return {static_cast<uint8_t>(value != 0)};
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
@@ -73,6 +86,7 @@ void with_element_type(DType dtype, const Visitor& visit) {
     case DType::kInt64: return visit(int64_t{});
     case DType::kUint64: return visit(uint64_t{});
     case DType::kBool: return visit(Truth{});
+    case DType::kBfloat16: return visit(Bfloat16{});
   }
 }
 

@@ -15,7 +15,7 @@ struct DTypeFacts {
 };
 
 // In the order of DType.
-constexpr std::array<DTypeFacts, 12> kDTypes = {{
+constexpr std::array<DTypeFacts, 13> kDTypes = {{
     {"float32", 4},
     {"float16", 2},
     {"float64", 8},
@@ -28,6 +28,7 @@ constexpr std::array<DTypeFacts, 12> kDTypes = {{
     {"int64", 8},
     {"uint64", 8},
     {"bool", 1},
+    {"bfloat16", 2},
 }};
 
 }  // namespace

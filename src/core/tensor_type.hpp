@@ -22,9 +22,9 @@ void check_limits(const Shape& shape);
 // The same, and that they do not come to too many bytes. For a tensor that is to be computed.
 void check_size(const TensorType& type);
 
-constexpr bool is_float(DType dtype) {
-  return dtype == DType::kFloat32 || dtype == DType::kFloat16 || dtype == DType::kFloat64;
-}
+// A float of 16 bits, of either kind.
+constexpr bool is_half(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBfloat16; }
+constexpr bool is_float(DType dtype) { return dtype == DType::kFloat32 || is_half(dtype) || dtype == DType::kFloat64; }
 constexpr bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::kBool; }
 
 }  // namespace halfpixel

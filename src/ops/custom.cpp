@@ -41,7 +41,7 @@ std::vector<TensorType> Custom::infer(const Operands& in) const {
   try {
     std::vector<TensorType> types;
     for (const auto& [dtype, shape] : definition.shape_rule(given, attributes)) {
-      if (dtype > DType::kBool) throw invalid("gave output {} an unknown element type", types.size());
+      if (dtype > kLastDType) throw invalid("gave output {} an unknown element type", types.size());
       check_limits(shape);
       if (all_known && !shape.is_static()) {
         throw invalid("left output {} open, as {}, though the inputs' shapes are known", types.size(), shape);

@@ -13,13 +13,14 @@ namespace {
 
 struct BackendEntry {
   std::string_view name;
-  std::unique_ptr<Backend> (*make_host)() = nullptr;
+  std::unique_ptr<Backend> (*make_host)(const cpu::PrecisionOptions&) = nullptr;
   std::string_view to_get_plugin = {};
 };
 
 constexpr BackendEntry kBackends[] = {
-    {"reference", make_reference_backend},
-    {"cpu", [] { return make_cpu_backend(cpu::preferred_machine()); }},
+    {"reference", [](const cpu::PrecisionOptions&) { return make_reference_backend(); }},
+    {"cpu",
+     [](const cpu::PrecisionOptions& precision) { return make_cpu_backend(cpu::preferred_machine(), precision); }},
     {"vulkan", nullptr, "install Vulkan's headers and glslc (on Debian, libvulkan-dev and glslc) and run `make` again"},
     {"armnn", nullptr, "install Arm NN (on Debian, libarmnn-dev and libarmnn-cpuref-backend22) and run `make` again"},
     {"qnn", nullptr, "run `make sdks`"},
@@ -62,9 +63,10 @@ const BackendEntry& entry_of(std::string_view spelling) {
   return *entry;
 }
 
-std::unique_ptr<Backend> make_backend(std::string_view spelling, const SessionOptions& options, Purpose purpose) {
+std::unique_ptr<Backend> make_backend(std::string_view spelling, const SessionOptions& options,
+                                      const std::shared_ptr<const Lineage>& lineage, Purpose purpose) {
   const BackendEntry& entry = entry_of(spelling);
-  if (entry.make_host != nullptr) return entry.make_host();
+  if (entry.make_host != nullptr) return entry.make_host({options.precision, options.keep_float32, lineage});
   const std::string device(spelling.substr(std::min(entry.name.size() + 1, spelling.size())));
   return load_accelerator(entry.name, entry.to_get_plugin, {device, options, purpose});
 }
@@ -74,9 +76,10 @@ struct Opened {
   std::string why_unavailable;
 };
 
-Opened open_backend(std::string_view spelling, const SessionOptions& options, Purpose purpose) {
+Opened open_backend(std::string_view spelling, const SessionOptions& options,
+                    const std::shared_ptr<const Lineage>& lineage, Purpose purpose) {
   try {
-    const std::shared_ptr<const Backend> backend = make_backend(spelling, options, purpose);
+    const std::shared_ptr<const Backend> backend = make_backend(spelling, options, lineage, purpose);
     return {backend, backend->why_unavailable()};
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kInvalid) throw error.within(text("backend {}", quote(spelling)));
@@ -95,22 +98,29 @@ std::vector<std::string> backend_names() {
 std::vector<BackendInfo> backends() {
   std::vector<BackendInfo> list;
   for (const BackendEntry& entry : kBackends) {
-    const auto [backend, reason] = open_backend(entry.name, {}, Purpose::kRun);
+    const auto [backend, reason] = open_backend(entry.name, {}, nullptr, Purpose::kRun);
     list.push_back({std::string(entry.name), reason.empty(), reason, backend ? backend->detail() : ""});
   }
   return list;
 }
 
-BackendList open_backends(const SessionOptions& options, Purpose purpose) {
+BackendList open_backends(const SessionOptions& options, const std::shared_ptr<const Lineage>& lineage,
+                          Purpose purpose) {
   if (options.backends.empty()) throw invalid("the list of backends is empty").remedy("name one, such as cpu");
   for (const std::string& name : options.backends) entry_of(name);
   BackendList list;
   if (options.on_warning) list.warn = options.on_warning;
   list.key = text("{} {}", options.precision == Precision::kExact ? "exact" : "relaxed", options.cache.string());
+  for (const std::string& name : options.keep_float32) {
+    if (lineage && !lineage->has(name)) {
+      throw invalid("the model has no node {} to keep in float32", quote(name)).remedy("inspect lists its nodes");
+    }
+    list.key += text(", float32 {} {}", name.size(), name);
+  }
   std::vector<std::string> failures;
   for (const std::string& name : options.backends) {
     if (std::ranges::find(list.backends, name, &NamedBackend::name) != list.backends.end()) continue;
-    auto [backend, reason] = open_backend(name, options, purpose);
+    auto [backend, reason] = open_backend(name, options, lineage, purpose);
     if (!reason.empty()) {
       if (purpose == Purpose::kCompile) throw unsupported("backend {} cannot compile: {}", quote(name), reason);
       failures.push_back(text("backend {} cannot run: {}", quote(name), reason));

@@ -48,6 +48,10 @@ Graph runnable_graph(const std::string& name, Imported& model) {
 }
 
 LoadedModel::LoadedModel(const std::string& file_name, OpenedFile file, const std::shared_ptr<WeightCache>& weights)
+    : LoadedModel(std::make_shared<const Lineage>(file.model.graph), file_name, file, weights) {}
+
+LoadedModel::LoadedModel(std::shared_ptr<const Lineage> names, const std::string& file_name, OpenedFile& file,
+                         const std::shared_ptr<WeightCache>& weights)
     : StagedGraph(runnable_graph(file_name, file.model),
                   weights ? weights : std::make_shared<WeightCache>(instruction_set())),
       name(file_name),
@@ -56,7 +60,8 @@ LoadedModel::LoadedModel(const std::string& file_name, OpenedFile file, const st
       inputs(std::move(file.model.inputs)),
       outputs(std::move(file.model.outputs)),
       resizable_inputs(file.model.resizable_inputs),
-      state(std::move(file.model.state)) {
+      state(std::move(file.model.state)),
+      lineage(std::move(names)) {
   if (!weights) note_readers();
 }
 

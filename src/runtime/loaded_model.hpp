@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/lineage.hpp"
 #include "runtime/formats.hpp"
 #include "runtime/staged_graph.hpp"
 
@@ -34,8 +35,12 @@ class LoadedModel : public StagedGraph {
   const std::vector<ValueInfo> outputs;
   const bool resizable_inputs;
   const std::vector<StateVariable> state;
+  const std::shared_ptr<const Lineage> lineage;
 
  private:
+  LoadedModel(std::shared_ptr<const Lineage> names, const std::string& file_name, OpenedFile& file,
+              const std::shared_ptr<WeightCache>& weights);
+
   mutable std::mutex variants_mutex_;
   mutable std::vector<std::pair<SettledRanks, std::unique_ptr<const LoadedModel>>> variants_;
 };

@@ -26,7 +26,7 @@ int thread_count(const SessionOptions& options) {
 
 Runner::Runner(const LoadedModel& model, const SessionOptions& options)
     : model_(model),
-      context_{open_backends(options),
+      context_{open_backends(options, model.lineage),
                {},
                ThreadPool(thread_count(options)),
                Cancellation(options.should_cancel),

@@ -201,6 +201,7 @@ int data_type(DType dtype) {
     case DType::kFloat64: return 11;
     case DType::kUint32: return 12;
     case DType::kUint64: return 13;
+    case DType::kBfloat16: return 16;
   }
   __builtin_unreachable();
 }

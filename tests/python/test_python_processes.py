@@ -98,7 +98,7 @@ def test_the_state_is_plain_and_holds_the_options(path):
     assert restored.__getstate__() == first | {
         "version": 2,
         "signature": "",
-        "options": first["options"] | {"seed": None},
+        "options": first["options"] | {"seed": None, "keep_float32": []},
     }
     assert halfpixel.inspect(restored).nodes[0].backend == "reference"
 

@@ -102,7 +102,14 @@ def test_a_detector_goes_to_a_new_process_without_its_files(path, photo, face, t
 def test_options_are_the_models_unless_given_and_are_pickled(path):
     model = halfpixel.load(path, threads=3, precision="relaxed")
     restored = pickle.loads(pickle.dumps(halfpixel.Detector(model, "blazeface", threads=1)))
-    expected = {"backend": ["cpu"], "threads": 1, "precision": "relaxed", "cache": None, "seed": None}
+    expected = {
+        "backend": ["cpu"],
+        "threads": 1,
+        "precision": "relaxed",
+        "cache": None,
+        "seed": None,
+        "keep_float32": [],
+    }
     assert restored.__getstate__()["options"] == expected
 
 

@@ -28,7 +28,7 @@ class ExecutionOrder(enum.IntEnum):
 
 @dataclass(slots=True)
 class SessionOptions:
-    """The entries "halfpixel.backend", "halfpixel.precision" and "halfpixel.cache" are `halfpixel.load`'s options."""
+    """Entries named "halfpixel." and then backend, precision, keep_float32 or cache are `halfpixel.load`'s options."""
 
     intra_op_num_threads: int = 0
     optimized_model_filepath: str = ""

@@ -183,6 +183,7 @@ def _load(source: FilePath | bytes, options: SessionOptions) -> Model:
             threads=max(options.intra_op_num_threads, 0),
             backend=options._entries.get("halfpixel.backend", "cpu"),
             precision=cast(Precision, options._entries.get("halfpixel.precision", "exact")),
+            keep_float32=[name for name in options._entries.get("halfpixel.keep_float32", "").split(",") if name],
             cache=options._entries.get("halfpixel.cache"),
         )
     except Error as error:

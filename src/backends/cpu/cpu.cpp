@@ -15,8 +15,8 @@ namespace {
 
 class CpuGraph final : public LoweredPerSize {
  public:
-  CpuGraph(Graph prepared, const cpu::Machine& machine, WeightCache& weights)
-      : LoweredPerSize(std::move(prepared)), machine_(machine), weights_(weights), shared_(graph()) {}
+  CpuGraph(Graph prepared, const cpu::Machine& machine, const cpu::Rounding& rounding, WeightCache& weights)
+      : LoweredPerSize(std::move(prepared)), machine_(machine), weights_(weights), shared_(graph(), rounding) {}
 
  private:
   std::unique_ptr<Executable> lower(const Graph& bound) const override {
@@ -30,7 +30,8 @@ class CpuGraph final : public LoweredPerSize {
 
 class CpuBackend final : public Host {
  public:
-  explicit CpuBackend(const cpu::Machine& machine) : machine_(machine) {}
+  CpuBackend(const cpu::Machine& machine, cpu::PrecisionOptions precision)
+      : machine_(machine), precision_(std::move(precision)) {}
 
   std::string detail() const override { return std::string(machine_.name); }
 
@@ -42,16 +43,21 @@ class CpuBackend final : public Host {
     graph = cpu::rewrite_for_kernels(std::move(graph), weights);
     graph = recognize_attention(recognize_normalizations(std::move(graph)));
     graph = cpu::fuse_for_kernels(std::move(graph), machine_);
-    return with_fixed_parts_apart(
-        std::move(graph), [&](Graph part) { return std::make_unique<CpuGraph>(std::move(part), machine_, weights); });
+    const cpu::Rounding rounding(precision_, graph);
+    return with_fixed_parts_apart(std::move(graph), [&](Graph part) {
+      return std::make_unique<CpuGraph>(std::move(part), machine_, rounding, weights);
+    });
   }
 
  private:
   cpu::Machine machine_;
+  cpu::PrecisionOptions precision_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cpu_backend(const cpu::Machine& machine) { return std::make_unique<CpuBackend>(machine); }
+std::unique_ptr<Backend> make_cpu_backend(const cpu::Machine& machine, const cpu::PrecisionOptions& precision) {
+  return std::make_unique<CpuBackend>(machine, precision);
+}
 
 }  // namespace halfpixel

@@ -49,6 +49,9 @@ class Lowering {
   // Adds a step that computes `node`, with whatever was fused into it.
   void emit(std::unique_ptr<Step> step, const Node& node, std::string_view kernel);
 
+  // Whether the caller lets the node compute in 16-bit floats.
+  bool may_round(const Node& node) const { return shared_.rounding.admits(node); }
+
   // What make() gives, kept for the next input size. It may depend on the node's constants, and on no size that
   // varies. A node has one such thing of each type.
   template <class Make>

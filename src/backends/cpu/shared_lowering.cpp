@@ -7,9 +7,10 @@
 
 namespace halfpixel::cpu {
 
-SharedLowering::SharedLowering(const Graph& graph)
+SharedLowering::SharedLowering(const Graph& graph, Rounding admitted)
     : is_put_off(nodes_behind_views(graph)),
       subnormals_show(where_subnormals_show(graph)),
+      rounding(std::move(admitted)),
       entries_(graph.nodes.size()) {
   const auto is_sized = [&](ValueId id) { return id != kAbsent && graph.follows_from_sizes(id); };
   for (const Node& node : graph.nodes) has_sized_operand_.push_back(std::ranges::any_of(node.inputs, is_sized));

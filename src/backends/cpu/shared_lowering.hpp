@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "backends/cpu/rounding.hpp"
 #include "graph/graph.hpp"
 
 namespace halfpixel::cpu {
@@ -12,7 +13,7 @@ namespace halfpixel::cpu {
 // Any number of threads may use one.
 class SharedLowering {
  public:
-  explicit SharedLowering(const Graph& graph);
+  SharedLowering(const Graph& graph, Rounding admitted);
 
   // What make() gave for this node before, or gives now. A node has one such thing of each type.
   template <class Make>
@@ -26,6 +27,7 @@ class SharedLowering {
 
   const std::vector<bool> is_put_off;       // By node: it is lowered only if something asks for its result.
   const std::vector<bool> subnormals_show;  // By value.
+  const Rounding rounding;
 
  private:
   struct Entry {

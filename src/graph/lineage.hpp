@@ -1,0 +1,40 @@
+// Passes fuse and fold nodes, and the one that is left has only one of their names. A caller may know any of them.
+#pragma once
+
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace halfpixel {
+
+using NodeNames = std::set<std::string, std::less<>>;
+
+// The names of a file's nodes, with which reads which.
+class Lineage {
+ public:
+  // It includes the graphs of control flow.
+  explicit Lineage(const Graph& imported) { add(imported); }
+
+  bool has(const std::string& name) const { return nodes_.contains(name); }
+  // The names of the nodes that do the work of these in `graph`, which is a rewrite of the file's or of a part of it.
+  NodeNames heirs(std::span<const std::string> names, const Graph& graph) const;
+
+ private:
+  struct FileNode {
+    bool multiplies = false;
+    std::vector<const std::string*> producers;
+    std::vector<const std::string*> readers;
+  };
+
+  void add(const Graph& graph);
+  void follow(const std::string& name, std::vector<const std::string*> FileNode::* links, const NodeNames& present,
+              NodeNames& found) const;
+
+  std::map<std::string, FileNode> nodes_;
+};
+
+}  // namespace halfpixel
