@@ -5,17 +5,18 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from answers import TOLERANCE, difference, in_order_of, relative_error
+from answers import TOLERANCE, difference, in_order_of, is_garbage, relative_error
 from arm_cycles import Estimate
 from arm_emulator import CORES, Core
-from arm_halfpixel import DriverError, profile_halfpixel, trace_halfpixel
+from arm_halfpixel import Build, DriverError, profile_halfpixel, trace_halfpixel
 from arm_rivals import ARM_RIVALS, RivalTracer, arm_version
 from arm_tables import Result, print_cycles, print_profile
 from engines import HALFPIXEL
 from workloads import BUILD, NETWORKS, Workload, cases_in, find_workloads, group_by_kind, small_workloads
 
 LEGEND = """Figures are millions of estimated cycles a run; † marks a rival that ran a conversion of the file.
-A ratio is the fastest rival's cycles over Halfpixel's. The columns after it are Halfpixel's.
+A ratio is the fastest rival's cycles over Halfpixel's. The columns after it are Halfpixel's, but for that rival's error.
+An error is the largest difference from float32, as a share of the largest output.
 Instructions are in millions. There is one thread, and no cache, memory bandwidth or wrong branch is modelled."""
 ENGINES = {engine.name.lower().replace(" ", ""): engine for engine in (HALFPIXEL, *ARM_RIVALS.values())}
 
@@ -28,6 +29,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", metavar="NAME", help="the models whose names contain one of these")
     parser.add_argument("--kind", choices=["float", "quantized"], help="leave out the other kind of model")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES), help="default: all")
+    parser.add_argument(
+        "--precision", choices=["exact", "relaxed"], default="exact", help="relaxed lets every engine use 16-bit floats"
+    )
     parser.add_argument("--profile", action="store_true", help="print Halfpixel's cycles by step instead")
     parser.add_argument("--cached", action="store_true", help="leave out the rivals' estimates that are not yet made")
     parser.add_argument("--patience", type=float, default=120, help="seconds a rival gets for a model (default: 120)")
@@ -35,6 +39,9 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if (options.profile or "halfpixel" in options.engines) and not options.library.is_file():
         parser.error(f"there is no {options.library}; `make bench-arm` builds it")
+    options.build = Build(options.library, options.precision)
+    if options.precision == "relaxed":
+        options.kind = "float"
     return options
 
 
@@ -55,9 +62,9 @@ def choose_workloads(options: argparse.Namespace) -> dict[str, list[Workload]]:
     }
 
 
-def measure_halfpixel(library: Path, core: Core, workload: Workload) -> Result:
+def measure_halfpixel(build: Build, core: Core, workload: Workload) -> Result:
     try:
-        estimate, flat_outputs = trace_halfpixel(library, core, workload)
+        estimate, flat_outputs = trace_halfpixel(build, core, workload)
     except DriverError as error:
         return Result(failures={HALFPIXEL.name: str(error)}, is_right=False)
     estimates = {HALFPIXEL.name: estimate}
@@ -69,11 +76,12 @@ def measure_halfpixel(library: Path, core: Core, workload: Workload) -> Result:
         differing = difference(outputs, expected, [output.dtype.kind != "f" for output in expected])
         return Result(estimates, error=str(differing), is_right=differing.share == 0)
     relative = relative_error(outputs, expected)
-    return Result(estimates, error=f"{relative:.0e}", is_right=relative <= TOLERANCE)
+    is_right = relative <= TOLERANCE if build.precision == "exact" else not is_garbage(outputs, expected)
+    return Result(estimates, error=f"{relative:.1e}", is_right=is_right)
 
 
 def measure(workload: Workload, tracer: RivalTracer, options: argparse.Namespace) -> Result:
-    result = measure_halfpixel(options.library, tracer.core, workload) if "halfpixel" in options.engines else Result()
+    result = measure_halfpixel(options.build, tracer.core, workload) if "halfpixel" in options.engines else Result()
     for rival in (ENGINES[name] for name in options.engines if name != "halfpixel"):
         outcome = tracer.outcome(rival, workload, options.cached)
         if isinstance(outcome, Estimate):
@@ -85,9 +93,9 @@ def measure(workload: Workload, tracer: RivalTracer, options: argparse.Namespace
     return result
 
 
-def profile(library: Path, core: Core, workload: Workload) -> None:
+def profile(build: Build, core: Core, workload: Workload) -> None:
     try:
-        print_profile(f"{workload.name} on the {core.name}", profile_halfpixel(library, core, workload))
+        print_profile(f"{workload.name} on the {core.name}", profile_halfpixel(build, core, workload))
     except DriverError as error:
         sys.exit(f"On {workload.name}, Halfpixel {error}")
 
@@ -99,7 +107,7 @@ def main() -> int:
     if options.profile:
         for core in cores:
             for workload in (one for workloads in groups.values() for one in workloads):
-                profile(options.library, core, workload)
+                profile(options.build, core, workload)
         return 0
 
     engines = [ENGINES[name] for name in options.engines]
@@ -107,7 +115,7 @@ def main() -> int:
     print(LEGEND, flush=True)
     wrong = []
     for core in cores:
-        with closing(RivalTracer(core, options.patience)) as tracer:
+        with closing(RivalTracer(core, options.patience, options.precision == "relaxed")) as tracer:
             for (title, _), workloads in groups.items():
                 results = {one.name: measure(one, tracer, options) for one in workloads}
                 wrong += [f"{name} ({core.name})" for name, result in results.items() if not result.is_right]

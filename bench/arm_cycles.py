@@ -30,6 +30,7 @@ class Estimate:
     sampling_error: float  # The standard error, as a share of the cycles.
     commonest: dict[str, float]  # Mnemonics, and their shares of the instructions.
     narrow_floats: bool  # Whether it multiplies in float16 or bfloat16.
+    error: float = 0  # Of a float model's answer: see answers.relative_error().
 
 
 class Recording:

@@ -22,6 +22,12 @@ class DriverError(Exception):
 
 
 @dataclass(frozen=True)
+class Build:
+    library: Path
+    precision: str
+
+
+@dataclass(frozen=True)
 class StepCost:
     op: str
     kernel: str
@@ -39,13 +45,13 @@ def folder_with_inputs(workload: Workload) -> Iterator[Path]:
         yield Path(folder)
 
 
-def drive(library: Path, core: Core, mode: str, workload: Workload, folder: Path, traced: bool = True) -> list[str]:
+def drive(build: Build, core: Core, mode: str, workload: Workload, folder: Path, traced: bool = True) -> list[str]:
     """The lines that the driver prints."""
     include = ROOT / "include"
-    command = ["aarch64-linux-gnu-g++", "-std=c++20", "-O1", f"-I{include}", SOURCES / "driver.cpp", library]
+    command = ["aarch64-linux-gnu-g++", "-std=c++20", "-O1", f"-I{include}", SOURCES / "driver.cpp", build.library]
     driver = compiled("driver", command, include.rglob("*.hpp"))
-    words = emulator(core, {"LD_PRELOAD": library.resolve()}, folder if traced else None)
-    words += [str(driver), mode, str(workload.path.resolve())]
+    words = emulator(core, {"LD_PRELOAD": build.library.resolve()}, folder if traced else None)
+    words += [str(driver), mode, build.precision, str(workload.path.resolve())]
     for name, array in workload.inputs.items():
         words += [name, " ".join(map(str, array.shape))]
     result = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
@@ -54,25 +60,25 @@ def drive(library: Path, core: Core, mode: str, workload: Workload, folder: Path
     return result.stdout.splitlines()
 
 
-def trace_halfpixel(library: Path, core: Core, workload: Workload) -> tuple[Estimate, Outputs]:
+def trace_halfpixel(build: Build, core: Core, workload: Workload) -> tuple[Estimate, Outputs]:
     """The outputs are flat."""
     with folder_with_inputs(workload) as folder:
-        dtypes = drive(library, core, "run", workload, folder)
+        dtypes = drive(build, core, "run", workload, folder)
         outputs = [np.fromfile(folder / f"output.{index}", dtype) for index, dtype in enumerate(dtypes)]
         recording = Recording(folder)
         return estimate(recording, recording.read_trace(), core.model), outputs
 
 
-def profile_halfpixel(library: Path, core: Core, workload: Workload) -> list[StepCost]:
+def profile_halfpixel(build: Build, core: Core, workload: Workload) -> list[StepCost]:
     """In the two passes that arm/driver.cpp describes."""
     with folder_with_inputs(workload) as folder:
-        drive(library, core, "profile", workload, folder)
+        drive(build, core, "profile", workload, folder)
         recording = Recording(folder)
         elapsed = estimate_parts(recording, recording.read_trace(), core.model).cumsum(axis=0)
         unit = elapsed.max() / (2**COUNT_BITS - 1)
         instructions, cycles = (elapsed / unit).astype(np.int64).T
         np.savetxt(folder / "clock", [0, *(instructions << COUNT_BITS | cycles)], "%d")
-        lines = drive(library, core, "profile", workload, folder, traced=False)
+        lines = drive(build, core, "profile", workload, folder, traced=False)
     steps = []
     for line in lines:
         op, kernel, shape, multiply_adds, nanoseconds = line.split("\t")

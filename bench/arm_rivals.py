@@ -6,20 +6,24 @@ import pickle
 import select
 import subprocess
 import tempfile
-from dataclasses import asdict
-from functools import cache
+from dataclasses import asdict, replace
+from functools import cache, partial
 from importlib.metadata import distributions
 from pathlib import Path
 
+from answers import in_order_of, relative_error
 from arm_cycles import WINDOW_LENGTH, WINDOWS, Estimate, Recording, estimate
 from arm_emulator import ARM, Core, emulator
 from contest import fault_in
 from conversions import NoFileError, form_for
 from engines import LITERT, MNN_ENGINE, NCNN, ONNX_RUNTIME, Engine, Inputs, Opener, Outputs
+from rival_engines import open_mnn, open_ncnn
 from workloads import Workload
 
 # By the names of their wheels.
 ARM_RIVALS = {"onnxruntime": ONNX_RUNTIME, "ai-edge-litert": LITERT, "mnn": MNN_ENGINE, "ncnn": NCNN}
+# Those that can compute in float16. ncnn does by default, and MNN when it is asked for low precision.
+IN_16_BITS = {NCNN.name: partial(open_ncnn, float16=True), MNN_ENGINE.name: partial(open_mnn, low_precision=True)}
 WHEELS = ARM / "wheels"
 ESTIMATES = ARM / "estimates"
 TOO_SLOW = "takes too long to trace"
@@ -75,8 +79,9 @@ class Guest:
 
 
 class RivalTracer:
-    def __init__(self, core: Core, patience: float) -> None:
+    def __init__(self, core: Core, patience: float, is_relaxed: bool) -> None:
         self.core = core
+        self.is_relaxed = is_relaxed
         self.patience = patience
         self.guest: Guest | None = None
 
@@ -92,11 +97,19 @@ class RivalTracer:
             if outputs == TOO_SLOW or guest.process.poll() is not None:
                 self.close()
             return outputs
-        if fault := fault_in(outputs, workload.exact_outputs(), workload.is_quantized()):
+        expected = workload.exact_outputs()
+        may_round = self.is_relaxed or workload.is_quantized()
+        if fault := fault_in(outputs, expected, may_round):
             return fault
         trace = guest.recording.without(guest.recording.read_trace(), guest.interpreter_code)
         result = estimate(guest.recording, trace, self.core.model)
-        return "computes in 16-bit floats" if result.narrow_floats and not workload.is_quantized() else result
+        if result.narrow_floats and not may_round:
+            return "computes in 16-bit floats"
+        matched = in_order_of(outputs, expected)
+        return replace(result, error=relative_error(matched, expected)) if matched and self.is_relaxed else result
+
+    def narrows(self, rival: Engine) -> bool:
+        return self.is_relaxed and rival.name in IN_16_BITS
 
     def trace(self, rival: Engine, workload: Workload) -> Outcome:
         """At the fastest of its settings that work."""
@@ -107,7 +120,8 @@ class RivalTracer:
             return str(error)
         if not form:
             return None
-        outcomes = [self.trace_setting(opener, *form, workload) for opener in rival.settings(quantized)]
+        settings = [IN_16_BITS[rival.name]] if self.narrows(rival) else rival.settings(quantized)
+        outcomes = [self.trace_setting(opener, *form, workload) for opener in settings]
         if estimates := [outcome for outcome in outcomes if isinstance(outcome, Estimate)]:
             return min(estimates, key=lambda one: one.cycles)
         return TOO_SLOW if TOO_SLOW in outcomes else outcomes[0]
@@ -117,7 +131,8 @@ class RivalTracer:
         content = [workload.path.read_bytes(), *(array.tobytes() for array in workload.inputs.values())]
         method = repr(([array.shape for array in workload.inputs.values()], self.core, WINDOWS, WINDOW_LENGTH))
         digest = hashlib.sha256(b"".join([*content, method.encode()])).hexdigest()[:12]
-        file = ESTIMATES / self.core.emulated / f"{rival.name}-{arm_version(rival)}" / f"{workload.name}-{digest}.json"
+        engine = f"{rival.name}-{arm_version(rival)}" + "-float16" * self.narrows(rival)
+        file = ESTIMATES / self.core.emulated / engine / f"{workload.name}-{digest}.json"
         if file.exists():
             kept = json.loads(file.read_bytes())
             if only_cached or kept["outcome"] != TOO_SLOW or kept["patience"] >= self.patience:

@@ -17,18 +17,23 @@ class Result:
     error: str = ""  # Of Halfpixel's answer.
     is_right: bool = True
 
+    def fastest_rival(self) -> Estimate | None:
+        rivals = [estimate for name, estimate in self.estimates.items() if name != HALFPIXEL.name]
+        return min(rivals, key=lambda estimate: estimate.cycles, default=None)
+
     def ratio(self) -> float | None:
-        cycles = {name: estimate.cycles for name, estimate in self.estimates.items()}
-        ours = cycles.pop(HALFPIXEL.name, None)
-        return min(cycles.values()) / ours if ours and cycles else None
+        ours, rival = self.estimates.get(HALFPIXEL.name), self.fastest_rival()
+        return rival.cycles / ours.cycles if ours and rival else None
 
 
 def describe_ours(result: Result) -> list[str]:
     ours = result.estimates.get(HALFPIXEL.name)
     if not ours:
-        return [""] * 4
+        return [""] * 5
+    rival = result.fastest_rival()
+    rival_error = f"{rival.error:.1e}" if rival and rival.error else ""
     mix = ", ".join(f"{name} {share:.0%}" for name, share in ours.commonest.items())
-    return [f"{ours.sampling_error:.1%}", result.error, figure(ours.instructions / 1e6), mix]
+    return [f"{ours.sampling_error:.1%}", result.error, rival_error, figure(ours.instructions / 1e6), mix]
 
 
 def print_cycles(title: str, results: Mapping[str, Result]) -> None:
@@ -41,8 +46,9 @@ def print_cycles(title: str, results: Mapping[str, Result]) -> None:
         ratio = f"{result.ratio():.2f}" if result.ratio() else ""
         rows.append([model, *(cells.get(name, "") for name in ENGINES), ratio, *describe_ours(result)])
     if mean := mean_of(result.ratio() for result in results.values()):
-        rows.append(["geometric mean", *[""] * len(ENGINES), mean, *[""] * 4])
-    print_table(title, [*ENGINES, "ratio", "sampling error", "error", "instructions", "commonest"], rows)
+        rows.append(["geometric mean", *[""] * len(ENGINES), mean, *[""] * 5])
+    columns = ["ratio", "sampling error", "error", "rival's error", "instructions", "commonest"]
+    print_table(title, [*ENGINES, *columns], rows)
     print_failures({model: result.failures for model, result in results.items()})
 
 

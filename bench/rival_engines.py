@@ -77,12 +77,12 @@ def import_mnn() -> Any:
     return module
 
 
-def open_mnn(path: Path, inputs: Inputs, threads: int) -> Run:
+def open_mnn(path: Path, inputs: Inputs, threads: int, low_precision: bool = False) -> Run:
     """Through a Session, which allocates nothing as it runs. Only a Module tells the outputs' order."""
     mnn = import_mnn()
     names = mnn.nn.load_module_from_file(str(path), [], []).get_info()["outputNames"]
     interpreter = mnn.Interpreter(str(path))
-    session = interpreter.createSession({"numThread": threads})
+    session = interpreter.createSession({"numThread": threads} | ({"precision": "low"} if low_precision else {}))
 
     def on_host(tensor: Any, array: NDArray[Any]) -> Any:
         is_nhwc = tensor.getDimensionType() == mnn.Tensor_DimensionType_Tensorflow

@@ -1,6 +1,6 @@
 // Runs a model once to warm up, and once between the marks that trace.c looks for.
 //
-//   driver run|profile MODEL [NAME SHAPE]...
+//   driver run|profile exact|relaxed MODEL [NAME SHAPE]...
 //
 // It reads the bytes of each input from input.N in the working folder. `run` writes those of each output to output.N,
 // and prints their types. `profile` prints the steps.
@@ -83,11 +83,13 @@ std::chrono::steady_clock::time_point std::chrono::steady_clock::now() noexcept 
 }
 
 int main(int argc, char** argv) try {
-  if (argc < 3 || argc % 2 == 0) throw std::invalid_argument("usage: driver run|profile MODEL [NAME SHAPE]...");
-  const Model model = Model::load(argv[2]);
+  if (argc < 4 || argc % 2 != 0)
+    throw std::invalid_argument("usage: driver run|profile exact|relaxed MODEL [NAME SHAPE]...");
+  const Model model = Model::load(argv[3]);
   Tensors inputs;
-  for (int i = 3; i < argc; i += 2) inputs.push_back({argv[i], read_input(model, (i - 3) / 2, argv[i], argv[i + 1])});
-  Session session(model, {.threads = 1});
+  for (int i = 4; i < argc; i += 2) inputs.push_back({argv[i], read_input(model, (i - 4) / 2, argv[i], argv[i + 1])});
+  const Precision precision = std::string_view(argv[2]) == "exact" ? Precision::kExact : Precision::kRelaxed;
+  Session session(model, {.precision = precision, .threads = 1});
   if (std::string_view(argv[1]) == "profile") {
     profile(session, inputs);
   } else {

@@ -4,11 +4,20 @@
 
 #include <memory>
 #include <mutex>
+#include <stdexcept>
 #include <vector>
 
 #include "backend/backend.hpp"
+#include "core/text.hpp"
 
 namespace halfpixel {
+
+// What a run throws if it cannot go on in float16. It is no Error, so that it reaches whoever can start again in
+// float32.
+struct Float16Overflow : std::runtime_error {
+  explicit Float16Overflow(const std::string& node)
+      : std::runtime_error(text("a value at node {} is too large for float16, or not finite", quote(node))) {}
+};
 
 // A graph that a host has rewritten as it likes, and that has only to be given its sizes.
 class PreparedGraph {

@@ -1,12 +1,12 @@
 # Vector code, for the CPU backend and for the conversion of images. These two files choose and call it.
 halfpixel_folder(kernels USES ops SOURCES machine.cpp row_resampler.cpp)
 
-# Compiles the kernels for one of Highway's targets, as the table k${table}Kernels. Only Highway's headers are used:
+# Compiles the kernels for one of Highway's targets, from these sources, as the table k${table}Kernels.
+# Only Highway's headers are used:
 # machine.cpp does the dispatch.
 function(halfpixel_kernel_table table target)
   string(TOLOWER ${table} name)
-  file(GLOB sources CONFIGURE_DEPENDS table.cpp */*.cpp)
-  add_library(halfpixel_kernels_${name} STATIC ${sources})
+  add_library(halfpixel_kernels_${name} STATIC ${ARGN})
   target_include_directories(halfpixel_kernels_${name} SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
   target_compile_definitions(halfpixel_kernels_${name} PRIVATE
     HWY_COMPILE_ONLY_STATIC HWY_BASELINE_TARGETS=${target} HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0
@@ -21,21 +21,32 @@ function(halfpixel_kernel_table table target)
   set_property(GLOBAL APPEND PROPERTY HALFPIXEL_FOLDERS halfpixel_kernels_${name})
 endfunction()
 
+file(GLOB all CONFIGURE_DEPENDS table.cpp */*.cpp)
+list(FILTER all EXCLUDE REGEX "/float16/")
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
-  halfpixel_kernel_table(Avx512 HWY_AVX3)
-  halfpixel_kernel_table(Avx2 HWY_AVX2)
-  halfpixel_kernel_table(Sse4 HWY_SSE4)
+  halfpixel_kernel_table(Avx512 HWY_AVX3 ${all})
+  halfpixel_kernel_table(Avx2 HWY_AVX2 ${all})
+  halfpixel_kernel_table(Sse4 HWY_SSE4 ${all})
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   # Turns off Highway's dispatch, for which it would ask for the crypto extension. A Raspberry Pi 4 has none.
   add_compile_definitions(TOOLCHAIN_MISS_SYS_AUXV_H)
-  halfpixel_kernel_table(Neon HWY_NEON)
+  halfpixel_kernel_table(Neon HWY_NEON ${all})
+  # The kernels that use only arithmetic.hpp are compiled again for float16, in a namespace of their own.
+  file(GLOB halves CONFIGURE_DEPENDS float16/*.cpp)
+  halfpixel_kernel_table(NeonHalf HWY_NEON ${halves} elementwise/binary.cpp elementwise/unary.cpp movement/copy.cpp
+    movement/shuffle.cpp products/depthwise.cpp products/winograd.cpp reductions/pool.cpp resize/resample.cpp)
+  target_compile_definitions(halfpixel_kernels_neonhalf PRIVATE HALFPIXEL_FLOAT16 N_NEON=N_NEON_HALF)
+  target_link_libraries(halfpixel_kernels_neonhalf PRIVATE halfpixel_kernels_neon)
   # For Arm, g++ hoists loads before it allocates registers, and then spills the sums of every full tile.
   # A precompiled header would bring back the options that it was made with.
-  target_compile_options(halfpixel_kernels_neon PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
-  set_target_properties(halfpixel_kernels_neon PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+  foreach(table halfpixel_kernels_neon halfpixel_kernels_neonhalf)
+    target_compile_options(${table} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+    set_target_properties(${table} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+  endforeach()
   # In the loops over tiles, it also hoists the values of rare branches, and spills those that every tile needs.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    file(GLOB tiled products/*.cpp)
+    file(GLOB tiled products/*.cpp float16/gemm.cpp)
     list(FILTER tiled EXCLUDE REGEX "winograd[.]cpp$")
     set_source_files_properties(${tiled} PROPERTIES COMPILE_OPTIONS
       "-fno-ivopts;-fno-move-loop-invariants;-fno-tree-loop-im;-fno-tree-pre;-fno-gcse")

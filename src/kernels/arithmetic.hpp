@@ -47,6 +47,7 @@ HWY_INLINE Vec mul_add(Vec a, Vec b, Vec sum) {
   asm(HALFPIXEL_ARCH "fmla %0.8h, %1.8h, %2.8h" : "+w"(sum.raw) : "w"(a.raw), "w"(b.raw));
   return sum;
 }
+HWY_INLINE Vec negated(Vec x) { return hn::Xor(x, splat(-0.0F)); }
 HWY_INLINE Vec at_least(Vec x, Vec low) { return maximum(x, low); }
 HWY_INLINE Vec at_most(Vec x, Vec high) { return minimum(x, high); }
 HWY_INLINE Vec leaky(Vec x, Vec slope) {
@@ -64,6 +65,7 @@ inline constexpr float kLowest = std::numeric_limits<float>::lowest();
 
 HWY_INLINE Vec splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vec splat_first(const float* pixel) { return splat(*pixel); }
+HWY_INLINE Vec negated(Vec x) { return hn::Neg(x); }
 HWY_INLINE Vec add(Vec a, Vec b) { return hn::Add(a, b); }
 HWY_INLINE Vec sub(Vec a, Vec b) { return hn::Sub(a, b); }
 HWY_INLINE Vec mul(Vec a, Vec b) { return hn::Mul(a, b); }

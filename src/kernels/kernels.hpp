@@ -2,6 +2,9 @@
 //
 // A kernel writes exactly the floats that it is asked for, but may read up to one vector past the last float that it
 // needs, unless it is marked exact. Strides count floats.
+//
+// In the table for float16, each "float" is a cell that holds two neighbouring channels, and pixels are whole vectors.
+// That table has only the kernels that lie between the products of a network; the others are null.
 #pragma once
 
 #include <cstdint>
@@ -208,53 +211,62 @@ struct Kernels {
   int64_t panel_vectors;
   int64_t tap_channels;  // That a depthwise kernel takes together.
 
-  void (*matrix)(const MatrixArgs& args, const Output& out);
-  void (*depthwise)(const DepthwiseArgs& args, const Output& out);
+  void (*matrix)(const MatrixArgs& args, const Output& out) = nullptr;
+  void (*depthwise)(const DepthwiseArgs& args, const Output& out) = nullptr;
   // Two rows of output from four of input, or the upper one from three, for a dense 3x3 kernel of stride 1. It may sum
   // in another order than `depthwise`. Null where registers are too few.
-  void (*depthwise_pair)(const DepthwiseArgs& args, const Output& upper, const Output& lower);
-  void (*winograd_forward)(const WinogradPatches& patches, const WinogradTerms& terms);
-  void (*winograd_screen)(const WinogradPatches& patches, const WinogradTerms& terms, const WinogradScreen& screen);
+  void (*depthwise_pair)(const DepthwiseArgs& args, const Output& upper, const Output& lower) = nullptr;
+  void (*winograd_forward)(const WinogradPatches& patches, const WinogradTerms& terms) = nullptr;
+  void (*winograd_screen)(const WinogradPatches& patches, const WinogradTerms& terms,
+                          const WinogradScreen& screen) = nullptr;
   // `rows` are the outputs for the first `count` rows of the tiles.
-  void (*winograd_back)(const WinogradTerms& terms, const float* bias, const Output* rows, int64_t count);
+  void (*winograd_back)(const WinogradTerms& terms, const float* bias, const Output* rows, int64_t count) = nullptr;
 
-  void (*max_pool)(const WindowRows& input, const Output& out);
+  void (*max_pool)(const WindowRows& input, const Output& out) = nullptr;
   // The sum of output x is multiplied by row_scale * column_scales[x].
-  void (*average_pool)(const WindowRows& input, double row_scale, const double* column_scales, const Output& out);
+  void (*average_pool)(const WindowRows& input, double row_scale, const double* column_scales,
+                       const Output& out) = nullptr;
 
   // Null for a function that has no kernel.
   using UnaryKernel = void (*)(const Unary& op, Pixels input, const Output& out);
   using BinaryKernel = void (*)(Broadcast a, Broadcast b, const Output& out);
-  UnaryKernel (*unary)(Unary::Kind kind);
-  BinaryKernel (*binary)(Binary::Kind kind);
-  void (*copy)(Pixels input, const Output& out);
+  UnaryKernel (*unary)(Unary::Kind kind) = nullptr;
+  BinaryKernel (*binary)(Binary::Kind kind) = nullptr;
+  void (*copy)(Pixels input, const Output& out) = nullptr;
 
-  // Combines `count` pixels into one. A sum is multiplied by `scale`.
-  void (*reduce_pixels)(Reduce::Kind kind, Pixels input, int64_t count, double scale, const Output& out);
-  // Combines the `length` channels of each pixel into one.
-  void (*reduce_channels)(Reduce::Kind kind, Pixels input, int64_t length, double scale, const Output& out);
-  void (*softmax)(const AxisArgs& args);
-  void (*normalize)(const NormalizeArgs& args, const Output& out);
-  void (*weigh_scores)(const ScoreArgs& args);
-  void (*attend_one_query)(const QueryArgs& args);
+  // Each combines `count` pixels into one. The second takes the least or the greatest.
+  void (*sum_pixels)(Pixels input, int64_t count, double scale, const Output& out) = nullptr;
+  void (*pick_pixels)(Reduce::Kind kind, Pixels input, int64_t count, const Output& out) = nullptr;
+  // Combines the `length` channels of each pixel into one. A sum is multiplied by `scale`.
+  void (*reduce_channels)(Reduce::Kind kind, Pixels input, int64_t length, double scale, const Output& out) = nullptr;
+  void (*softmax)(const AxisArgs& args) = nullptr;
+  void (*normalize)(const NormalizeArgs& args, const Output& out) = nullptr;
+  void (*weigh_scores)(const ScoreArgs& args) = nullptr;
+  void (*attend_one_query)(const QueryArgs& args) = nullptr;
 
   // The weighted sum of `taps` rows of pixels.
-  void (*blend_rows)(const float* const* rows, int64_t stride, const float* weights, int64_t taps, const Output& out);
-  void (*resample)(const ResampleArgs& args, const Output& out);
+  void (*blend_rows)(const float* const* rows, int64_t stride, const float* weights, int64_t taps,
+                     const Output& out) = nullptr;
+  void (*resample)(const ResampleArgs& args, const Output& out) = nullptr;
   // out[c] = the sum over taps t of weights[t * step + c] * input[indices[t * step + c]], where those are floats.
   // `step` is out.channels rounded up to whole vectors. Exact in its input.
-  void (*resample_flat)(const ResampleArgs& args, const Output& out);
+  void (*resample_flat)(const ResampleArgs& args, const Output& out) = nullptr;
   // out[p][c] = input[p][indices[c]], with indices for whole vectors. Exact in its input.
-  void (*gather)(Pixels input, const int32_t* indices, const Output& out);
+  void (*gather)(Pixels input, const int32_t* indices, const Output& out) = nullptr;
   // out[p][c] = input[min(c, count - 1)][p], with no epilogue. Exact in its input.
-  void (*transpose)(Pixels input, int64_t count, const Output& out);
-  void (*shuffle)(const ShuffleArgs& args, const Output& out);
+  void (*transpose)(Pixels input, int64_t count, const Output& out) = nullptr;
+  void (*shuffle)(const ShuffleArgs& args, const Output& out) = nullptr;
+  // From float32 to float16, and back. Only the table for float16 has them. They count true channels, and are exact in
+  // the float32 side.
+  using Conversion = void (*)(Pixels input, int64_t pixels, int64_t channels, float* to, int64_t stride);
+  Conversion narrow = nullptr;
+  Conversion widen = nullptr;
 
-  const ResizeKernels* resize;
+  const ResizeKernels* resize = nullptr;
   // The rows of products/gemm.hpp, and then null.
-  const GemmKernel* const* gemm;
+  const GemmKernel* const* gemm = nullptr;
   // The caller checks that the processor has AVX-512 VBMI, if it asks for it.
-  ByteKernels (*bytes)(bool has_byte_permute);
+  ByteKernels (*bytes)(bool has_byte_permute) = nullptr;
 };
 
 }  // namespace halfpixel::cpu

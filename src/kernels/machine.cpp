@@ -13,6 +13,7 @@ extern const Kernels kAvx2Kernels;
 extern const Kernels kSse4Kernels;
 #else
 extern const Kernels kNeonKernels;
+extern const Kernels kNeonHalfKernels;
 #endif
 
 namespace {
@@ -46,7 +47,10 @@ std::vector<Machine> available_machines() {
   std::vector<Machine> machines;
   for (const InstructionSet& set : kInstructionSets) {
     const uint32_t features = processor.features & (set.needed | set.optional);
-    const Machine machine = {set.name, set.kernels, set.narrow_kernels, processor.cache_bytes, features};
+    Machine machine = {set.name, set.kernels, set.narrow_kernels, processor.cache_bytes, features};
+#ifndef __x86_64__
+    if (machine.has(kFloat16Vectors)) machine.half_kernels = &kNeonHalfKernels;
+#endif
     if (machine.has(set.needed)) machines.push_back(machine);
   }
   return machines;

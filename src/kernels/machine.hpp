@@ -14,8 +14,9 @@ struct Machine {
   const Kernels* kernels = nullptr;
   // The same or shorter vectors, for layers with too few channels to fill half of one.
   const Kernels* narrow_kernels = nullptr;
-  int64_t cache_bytes = 0;  // A core's share of its second-level cache.
-  uint32_t features = 0;    // A set of Feature.
+  int64_t cache_bytes = 0;                // A core's share of its second-level cache.
+  uint32_t features = 0;                  // A set of Feature.
+  const Kernels* half_kernels = nullptr;  // For float16, if the processor computes in it.
 
   bool has(uint32_t wanted) const { return (features & wanted) == wanted; }
   const Kernels& kernels_for(int64_t channels) const {

@@ -3,40 +3,10 @@
 
 #include <numbers>
 
-#include "kernels/arithmetic.hpp"
+#include "kernels/logistic.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
-
-// c0 + x * (c1 + x * (...))
-template <class... Rest>
-HWY_INLINE Vec polynomial(Vec x, float c0, Rest... rest) {
-  if constexpr (sizeof...(rest) == 0) {
-    return splat(c0);
-  } else {
-    return hn::MulAdd(polynomial(x, rest...), x, splat(c0));
-  }
-}
-
-// e^x * 2^bias = scale * (1 + fraction), where scale is 2^(n + bias) for the nearest power 2^n. That must be a normal
-// exponent, or -127, which has the bits of 0, or 128, which has those of infinity. With no bias, -88.3 < x < 89.
-struct Exponential {
-  Vec scale;
-  Vec fraction;
-
-  HWY_INLINE Vec value() const { return hn::MulAdd(scale, fraction, scale); }
-};
-
-HWY_INLINE Exponential split_exp(Vec x, Vec bias) {
-  // Adding 1.5 * 2^23 rounds to an integer, and leaves n + bias + 127 in the low bits.
-  const Vec rounder = hn::Add(splat(0x1.8p23F + 127), bias);
-  const Vec shifted = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), rounder);
-  const Vec n = hn::Sub(shifted, rounder);
-  // r = x - n * ln 2, with ln 2 in two parts so that the first product is exact. |r| <= ln 2 / 2.
-  const Vec r = hn::NegMulAdd(n, splat(1.42860677e-6F), hn::NegMulAdd(n, splat(0.693145752F), x));
-  const Vec series = polynomial(r, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720);
-  return {hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(Ints(), shifted))), hn::MulAdd(hn::Mul(r, r), series, r)};
-}
 
 // For x <= 0. Results that would be subnormal are 0.
 HWY_INLINE Vec flushed_exp(Vec x) { return split_exp(at_least(x, splat(-88)), zero()).value(); }
@@ -60,22 +30,6 @@ HWY_INLINE Vec expm1(Vec x) {
   const Exponential e = split_exp(at_most(at_least(x, splat(-88)), splat(88)), zero());
   return hn::MulAdd(e.scale, e.fraction, hn::Sub(e.scale, splat(1)));
 }
-
-// (1 + e^-y) / 2^kBits, or infinity where that is beyond 2^127.5.
-template <int kBits>
-HWY_INLINE Vec logistic_divisor(Vec y) {
-  constexpr float kOverflowing = (128 + kBits) * std::numbers::ln2_v<float>;
-  constexpr float kNegligible = -40;
-  const Exponential e =
-      split_exp(at_most(at_least(hn::Neg(y), splat(kNegligible)), splat(kOverflowing)), splat(-kBits));
-  return hn::MulAdd(e.scale, hn::Add(e.fraction, splat(1)), splat(1.0F / (int64_t{1} << kBits)));
-}
-
-// Both sides of the quotient are scaled down, so that the divisor stays finite while the result is subnormal.
-HWY_INLINE Vec sigmoid(Vec x) { return hn::Div(splat(0x1p-32F), logistic_divisor<32>(x)); }
-
-// x / (1 + e^-y)
-HWY_INLINE Vec times_sigmoid(Vec x, Vec y) { return hn::Div(x, logistic_divisor<0>(y)); }
 
 HWY_INLINE Vec tanh(Vec x) {
   const Vec e = expm1(hn::Add(x, x));

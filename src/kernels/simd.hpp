@@ -39,7 +39,15 @@ HWY_INLINE Vec zero() { return hn::Zero(Floats()); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Floats(), to); }
 HWY_INLINE Vec gather(const float* base, const int32_t* indices) {
+#if HWY_ARCH_ARM
+  // Highway's goes through the stack.
+  float32x4_t lanes = vld1q_dup_f32(base + indices[0]);
+  lanes = vld1q_lane_f32(base + indices[1], lanes, 1);
+  lanes = vld1q_lane_f32(base + indices[2], lanes, 2);
+  return Vec(vld1q_lane_f32(base + indices[3], lanes, 3));
+#else
   return hn::GatherIndex(Floats(), base, hn::LoadU(Ints(), indices));
+#endif
 }
 
 // The first lanes of a vector: from one to all of them.
@@ -96,7 +104,8 @@ void average_pool(const WindowRows& input, double row_scale, const double* colum
 Kernels::UnaryKernel unary(Unary::Kind kind);
 Kernels::BinaryKernel binary(Binary::Kind kind);
 void copy(Pixels input, const Output& out);
-void reduce_pixels(Reduce::Kind kind, Pixels input, int64_t count, double scale, const Output& out);
+void sum_pixels(Pixels input, int64_t count, double scale, const Output& out);
+void pick_pixels(Reduce::Kind kind, Pixels input, int64_t count, const Output& out);
 void reduce_channels(Reduce::Kind kind, Pixels input, int64_t length, double scale, const Output& out);
 void softmax(const AxisArgs& args);
 void normalize(const NormalizeArgs& args, const Output& out);

@@ -1,6 +1,6 @@
 // Sums whose error does not grow with their length.
 //
-// Vectors are added in float32 only as balanced trees of up to 16, and the trees' results in float64. A balanced tree
+// Vectors are added only as balanced trees of up to 16, and the trees' results in a wider float. A balanced tree
 // of equal values only doubles them, which is exact. So a flat row has its own value as its mean, and normalises to 0.
 #pragma once
 
@@ -9,14 +9,42 @@
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 
+#ifdef HALFPIXEL_FLOAT16
+
+// The lanes of a vector, as two vectors of the next wider float.
+struct Widened {
+  using Wide = Floats;
+
+  static HWY_INLINE Vec lower(Vec x) { return Vec(vcvt_f32_f16(vget_low_f16(vreinterpretq_f16_f32(x.raw)))); }
+  static HWY_INLINE Vec upper(Vec x) { return Vec(vcvt_high_f32_f16(vreinterpretq_f16_f32(x.raw))); }
+  static HWY_INLINE Vec narrowed(Vec low, Vec high) {
+    return Vec(vreinterpretq_f32_f16(vcvt_high_f16_f32(vcvt_f16_f32(low.raw), high.raw)));
+  }
+};
+
+#else
+
+struct Widened {
+  using Wide = hn::Repartition<double, Floats>;
+  using Half = hn::Half<Floats>;
+
+  static HWY_INLINE hn::Vec<Wide> lower(Vec x) { return hn::PromoteTo(Wide(), hn::LowerHalf(Half(), x)); }
+  static HWY_INLINE hn::Vec<Wide> upper(Vec x) { return hn::PromoteTo(Wide(), hn::UpperHalf(Half(), x)); }
+  static HWY_INLINE Vec narrowed(hn::Vec<Wide> low, hn::Vec<Wide> high) {
+    return hn::Combine(Floats(), hn::DemoteTo(Half(), high), hn::DemoteTo(Half(), low));
+  }
+};
+
+#endif
+
 // A running sum in each lane.
 class WideSum {
  public:
-  HWY_INLINE WideSum() : low_(hn::Zero(Doubles())), high_(hn::Zero(Doubles())) {}
+  HWY_INLINE WideSum() : low_(hn::Zero(Wide())), high_(hn::Zero(Wide())) {}
 
   HWY_INLINE void add(Vec x) {
-    low_ = hn::Add(low_, hn::PromoteTo(Doubles(), hn::LowerHalf(Half(), x)));
-    high_ = hn::Add(high_, hn::PromoteTo(Doubles(), hn::UpperHalf(Half(), x)));
+    low_ = hn::Add(low_, Widened::lower(x));
+    high_ = hn::Add(high_, Widened::upper(x));
   }
 
   // Adds term(x) for `count` vectors x that are `stride` floats apart.
@@ -34,17 +62,14 @@ class WideSum {
 
   // Each lane's sum times `scale`, rounded once.
   HWY_INLINE Vec lanes(double scale) const {
-    const auto factor = hn::Set(Doubles(), scale);
-    const auto low = hn::DemoteTo(Half(), hn::Mul(low_, factor));
-    const auto high = hn::DemoteTo(Half(), hn::Mul(high_, factor));
-    return hn::Combine(Floats(), high, low);
+    const auto factor = hn::Set(Wide(), static_cast<hn::TFromD<Wide>>(scale));
+    return Widened::narrowed(hn::Mul(low_, factor), hn::Mul(high_, factor));
   }
 
-  HWY_INLINE double total() const { return hn::GetLane(hn::SumOfLanes(Doubles(), hn::Add(low_, high_))); }
+  HWY_INLINE double total() const { return hn::GetLane(hn::SumOfLanes(Wide(), hn::Add(low_, high_))); }
 
  private:
-  using Half = hn::Half<Floats>;
-  using Doubles = hn::Repartition<double, Floats>;
+  using Wide = Widened::Wide;
 
   // Moves `from` past the vectors that it takes.
   template <int kCount, class Term>
@@ -55,12 +80,12 @@ class WideSum {
       return term(x);
     } else {
       const Vec first = tree<kCount / 2>(from, stride, term);
-      return hn::Add(first, tree<kCount / 2>(from, stride, term));
+      return HWY_NAMESPACE::add(first, tree<kCount / 2>(from, stride, term));
     }
   }
 
-  hn::Vec<Doubles> low_;
-  hn::Vec<Doubles> high_;
+  hn::Vec<Wide> low_;
+  hn::Vec<Wide> high_;
 };
 
 // The sum of term(x) over `length` consecutive floats.

@@ -138,6 +138,13 @@ BackendList open_backends(const SessionOptions& options, const std::shared_ptr<c
   return list;
 }
 
+BackendList with_exact_host(BackendList list) {
+  NamedBackend& host = list.backends.back();
+  host.backend = entry_of(host.name).make_host({});
+  list.key += ", exact on the host";
+  return list;
+}
+
 BackendList for_stage(BackendList list, size_t stage) {
   if (stage == 0 || !list.has_host()) return list;
   for (NamedBackend& device : std::span(list.backends).first(list.backends.size() - 1)) {

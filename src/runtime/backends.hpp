@@ -15,6 +15,9 @@ namespace halfpixel {
 BackendList open_backends(const SessionOptions& options, const std::shared_ptr<const Lineage>& lineage = nullptr,
                           Purpose purpose = Purpose::kRun);
 
+// The same list, which ends in cpu, with that one held to exact precision.
+BackendList with_exact_host(BackendList list);
+
 // The shapes of any stage but the first depend on the data. A device would compile it anew for each photo, so it goes
 // to the host, if one is listed.
 BackendList for_stage(BackendList list, size_t stage);

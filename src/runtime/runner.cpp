@@ -18,7 +18,7 @@ bool overlap(const Tensor& a, const Tensor& b) {
 
 int thread_count(const SessionOptions& options) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
-    throw invalid("the number of threads must be from 1 to {}, or 0 for every core, got {}", kMaxThreads,
+    throw invalid("the number of threads must be from 1 to {}, or 0 for every big core, got {}", kMaxThreads,
                   options.threads);
   }
   return options.threads > 0 ? options.threads : platform::usable_cores();
@@ -108,12 +108,21 @@ Error Runner::explain_by_inputs(const Error& error) {
   return blame_input_shapes(*variant_, shapes, error);
 }
 
+// A run changes no state until it has succeeded, so it can start again. Inputs that overflowed once are likely to
+// again.
+void Runner::give_up_float16(std::string_view reason) {
+  stages_by_variant_.clear();
+  context_.backends = with_exact_host(std::move(context_.backends));
+  context_.backends_within = for_stage(context_.backends, 1);
+  context_.backends.warn(text("{}: {}, so this session computes in float32 from now on", model_.name, reason));
+}
+
 // Runs every stage but the last and compiles that one, and then calls work(the outputs' types).
 template <class Work>
 void Runner::with_inputs(const Tensors& inputs, const Work& work) {
   context_.cancellation.begin_run();
   const CancellationScope scope(&context_.cancellation);
-  try {
+  const auto attempt = [&] {
     with_settled_ranks(ranks_, [&] {
       choose_ranks();
       const std::unique_ptr<StageRunner, void (*)(StageRunner*)> release(stages_,
@@ -122,6 +131,14 @@ void Runner::with_inputs(const Tensors& inputs, const Work& work) {
       bind_inputs(inputs);
       work(stages_->advance());
     });
+  };
+  try {
+    try {
+      attempt();
+    } catch (const Float16Overflow& overflow) {
+      give_up_float16(overflow.what());
+      attempt();
+    }
   } catch (const Error& error) {
     throw error.within(model_.name);
   } catch (const Cancelled&) {

@@ -37,6 +37,7 @@ class Runner {
   void with_inputs(const Tensors& inputs, const Work& work);
   void compute(const Tensors& inputs, Tensors& outputs);
   void choose_ranks();
+  void give_up_float16(std::string_view reason);
   void bind_inputs(const Tensors& inputs);
   void bind_outputs(const std::vector<TensorType>& types, Tensors& outputs);
   Error explain_by_inputs(const Error& error);

@@ -16,7 +16,10 @@ namespace {
 class CpuGraph final : public LoweredPerSize {
  public:
   CpuGraph(Graph prepared, const cpu::Machine& machine, const cpu::Rounding& rounding, WeightCache& weights)
-      : LoweredPerSize(std::move(prepared)), machine_(machine), weights_(weights), shared_(graph(), rounding) {}
+      : LoweredPerSize(std::move(prepared)),
+        machine_(machine),
+        weights_(weights),
+        shared_(graph(), machine, rounding) {}
 
  private:
   std::unique_ptr<Executable> lower(const Graph& bound) const override {

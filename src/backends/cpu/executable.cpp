@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backends/cpu/bands.hpp"
+#include "backends/cpu/float_format.hpp"
 #include "backends/cpu/memory_layout.hpp"
 #include "backends/cpu/subnormals.hpp"
 
@@ -138,7 +139,11 @@ class CpuExecutable final : public Executable {
       outputs->first_row = first_rows[place];
     }
     const SubnormalMode mode(step.keeps_subnormals);
-    step.run({views.data(), outputs, units, scratch});
+    const Task task = {views.data(), outputs, units, scratch};
+    if (step.outputs.empty() || !step.outputs[0].is_half) return step.run(task);
+    const OverflowWatch watch;
+    step.run(task);
+    watch.check(step.profile.name);
   }
 
   void run_share(const RunContext& context, size_t index, int share, Interval units) const {

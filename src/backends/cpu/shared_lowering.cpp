@@ -2,15 +2,17 @@
 
 #include <algorithm>
 
+#include "backends/cpu/halves.hpp"
 #include "backends/cpu/subnormals.hpp"
 #include "backends/cpu/views.hpp"
 
 namespace halfpixel::cpu {
 
-SharedLowering::SharedLowering(const Graph& graph, Rounding admitted)
+SharedLowering::SharedLowering(const Graph& graph, const Machine& machine, Rounding admitted)
     : is_put_off(nodes_behind_views(graph)),
       subnormals_show(where_subnormals_show(graph)),
       rounding(std::move(admitted)),
+      in_halves(nodes_in_halves(graph, machine, rounding)),
       entries_(graph.nodes.size()) {
   const auto is_sized = [&](ValueId id) { return id != kAbsent && graph.follows_from_sizes(id); };
   for (const Node& node : graph.nodes) has_sized_operand_.push_back(std::ranges::any_of(node.inputs, is_sized));

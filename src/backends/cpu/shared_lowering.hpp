@@ -7,13 +7,14 @@
 
 #include "backends/cpu/rounding.hpp"
 #include "graph/graph.hpp"
+#include "kernels/machine.hpp"
 
 namespace halfpixel::cpu {
 
 // Any number of threads may use one.
 class SharedLowering {
  public:
-  SharedLowering(const Graph& graph, Rounding admitted);
+  SharedLowering(const Graph& graph, const Machine& machine, Rounding admitted);
 
   // What make() gave for this node before, or gives now. A node has one such thing of each type.
   template <class Make>
@@ -28,6 +29,7 @@ class SharedLowering {
   const std::vector<bool> is_put_off;       // By node: it is lowered only if something asks for its result.
   const std::vector<bool> subnormals_show;  // By value.
   const Rounding rounding;
+  const std::vector<bool> in_halves;  // By node: it may compute in float16.
 
  private:
   struct Entry {

@@ -57,11 +57,12 @@ struct Port {
   bool is_by_rows = true;
   // An int8 value is held as itself plus 128, which is how the kernels for bytes take it.
   bool is_unsigned = false;
+  bool is_half = false;  // Its channels, and its buffer's, are cells of float16 (see float_format.hpp).
 
   // The same elements, cut otherwise. To change the channels, the port must be whole and its buffer dense.
   Port as_rows(int64_t new_width, int64_t new_channels) const {
     return {buffer,     first_channel, new_channels, new_width, new_channels == channels ? stride : new_channels,
-            is_by_rows, is_unsigned};
+            is_by_rows, is_unsigned,   is_half};
   }
 };
 

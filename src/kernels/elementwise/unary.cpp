@@ -1,5 +1,11 @@
-#include "kernels/math.hpp"
+#include "kernels/logistic.hpp"
 #include "kernels/sweep.hpp"
+
+#ifdef HALFPIXEL_FLOAT16
+#include "kernels/float16/conversions.hpp"
+#else
+#include "kernels/math.hpp"
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
@@ -9,9 +15,15 @@ using enum Unary::Kind;
 
 template <Unary::Kind kKind>
 HWY_INLINE Vec apply(Vec x, [[maybe_unused]] Vec alpha, [[maybe_unused]] Vec beta) {
-  if constexpr (kKind == kAbs) return hn::Abs(x);
-  if constexpr (kKind == kNeg) return hn::Neg(x);
+  if constexpr (kKind == kNeg) return negated(x);
   if constexpr (kKind == kClamp) return at_most(at_least(x, alpha), beta);
+  if constexpr (kKind == kLeakyRelu) return leaky(x, alpha);
+  if constexpr (kKind == kHardSigmoid) return hard_sigmoid(x, alpha, beta);
+  if constexpr (kKind == kHardSwish) return mul(x, hard_sigmoid(x, alpha, beta));
+  if constexpr (kKind == kSigmoid) return sigmoid(x);
+  if constexpr (kKind == kSwish) return times_sigmoid(x, mul(alpha, x));
+#ifndef HALFPIXEL_FLOAT16
+  if constexpr (kKind == kAbs) return hn::Abs(x);
   if constexpr (kKind == kFloor) return hn::Floor(x);
   if constexpr (kKind == kCeil) return hn::Ceil(x);
   if constexpr (kKind == kRound) return hn::Round(x);
@@ -21,15 +33,11 @@ HWY_INLINE Vec apply(Vec x, [[maybe_unused]] Vec alpha, [[maybe_unused]] Vec bet
   if constexpr (kKind == kExp) return exp(x);
   if constexpr (kKind == kErf) return erf(x);
   if constexpr (kKind == kTanh) return tanh(x);
-  if constexpr (kKind == kSigmoid) return sigmoid(x);
   if constexpr (kKind == kSoftplus) return softplus(x);
-  if constexpr (kKind == kLeakyRelu) return leaky(x, alpha);
   if constexpr (kKind == kElu) return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(alpha, expm1(x)), x);
-  if constexpr (kKind == kHardSigmoid) return hard_sigmoid(x, alpha, beta);
-  if constexpr (kKind == kHardSwish) return hn::Mul(x, hard_sigmoid(x, alpha, beta));
-  if constexpr (kKind == kSwish) return times_sigmoid(x, hn::Mul(alpha, x));
   if constexpr (kKind == kGelu) return gelu(x);
   if constexpr (kKind == kGeluTanh) return gelu_tanh(x);
+#endif
 }
 
 // The input may be the output. Of the epilogue, only a residual with every channel applies.
@@ -46,7 +54,7 @@ void map(const Unary& op, Pixels input, const Output& given) {
     float* to = out.data + pixel * out.stride;
     for (int64_t channel = 0; channel <= last; channel += kLanes) {
       Vec result = apply<kKind>(load(from + channel), alpha, beta);
-      if (residual.data != nullptr) result = hn::Add(result, load(residual.data + pixel * residual.stride + channel));
+      if (residual.data != nullptr) result = add(result, load(residual.data + pixel * residual.stride + channel));
       if (channel < last) {
         store(result, to + channel);
       } else {
@@ -66,8 +74,14 @@ Kernels::UnaryKernel choose(Unary::Kind kind) {
 }  // namespace
 
 Kernels::UnaryKernel unary(Unary::Kind kind) {
-  return choose<kAbs, kNeg, kClamp, kFloor, kCeil, kRound, kSqrt, kRsqrt, kReciprocal, kExp, kErf, kTanh, kSigmoid,
-                kSoftplus, kLeakyRelu, kElu, kHardSigmoid, kHardSwish, kSwish, kGelu, kGeluTanh>(kind);
+  if (const auto kernel = choose<kNeg, kClamp, kLeakyRelu, kHardSigmoid, kHardSwish, kSigmoid, kSwish>(kind))
+    return kernel;
+#ifdef HALFPIXEL_FLOAT16
+  return map_as_float32;
+#else
+  return choose<kAbs, kFloor, kCeil, kRound, kSqrt, kRsqrt, kReciprocal, kExp, kErf, kTanh, kSoftplus, kElu, kGelu,
+                kGeluTanh>(kind);
+#endif
 }
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE

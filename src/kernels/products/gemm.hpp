@@ -77,7 +77,8 @@ struct GemmKernel {
   int64_t lanes;  // Outputs in one vector.
   int64_t panel_vectors;
   int64_t group;
-  int64_t word_bytes;  // Of one output's weights for one step.
+  int64_t word_bytes;     // Of one output's weights for one step.
+  int64_t sum_bytes = 4;  // With 2, the bias and the output are cells of two float16.
   // The last word of a run starts early so as to end with it. Otherwise it reads on, against weights of zero.
   bool overlaps_words = false;
   bool takes_one_panel = false;  // It is only for layers that narrow.

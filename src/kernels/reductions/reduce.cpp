@@ -41,20 +41,6 @@ HWY_INLINE float extreme_of_row(const float* from, int64_t length) {
 }
 
 template <Reduce::Kind kKind>
-void combine_pixels(Pixels input, int64_t count, double scale, const Output& out) {
-  for (int64_t channel = 0; channel < out.channels; channel += kLanes) {
-    const FirstLanes lanes(out.channels - channel);
-    if constexpr (kKind == kSum) {
-      WideSum sum;
-      sum.add(input.data + channel, input.stride, count);
-      lanes.store(sum.lanes(scale), out.data + channel);
-    } else {
-      lanes.store(extreme_of_vectors<kKind>(input.data + channel, input.stride, count), out.data + channel);
-    }
-  }
-}
-
-template <Reduce::Kind kKind>
 void combine_channels(Pixels input, int64_t length, double scale, const Output& out) {
   for (int64_t pixel = 0; pixel < out.pixels; ++pixel) {
     const float* from = input.data + pixel * input.stride;
@@ -102,10 +88,13 @@ void softmax_of_pairs(const float* from, float* to, int64_t count) {
 
 }  // namespace
 
-void reduce_pixels(Reduce::Kind kind, Pixels input, int64_t count, double scale, const Output& out) {
-  (kind == kMin   ? combine_pixels<kMin>
-   : kind == kMax ? combine_pixels<kMax>
-                  : combine_pixels<kSum>)(input, count, scale, out);
+void pick_pixels(Reduce::Kind kind, Pixels input, int64_t count, const Output& out) {
+  for (int64_t channel = 0; channel < out.channels; channel += kLanes) {
+    const float* from = input.data + channel;
+    const Vec picked = kind == kMin ? extreme_of_vectors<kMin>(from, input.stride, count)
+                                    : extreme_of_vectors<kMax>(from, input.stride, count);
+    FirstLanes(out.channels - channel).store(picked, out.data + channel);
+  }
 }
 
 void reduce_channels(Reduce::Kind kind, Pixels input, int64_t length, double scale, const Output& out) {

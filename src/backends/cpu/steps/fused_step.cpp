@@ -37,7 +37,7 @@ void FusedStep::open_output(Lowering& lowering, const Node& node) {
     table_ = byte_table(lowering, node, node.inputs[Fused::kTable]);
     lookup_ = lowering.bytes.lookup;
   }
-  outputs = {is_float ? lowering.write(y, kStrided) : lowering.write_unsigned(y)};
+  outputs = {is_float ? lowering.write(y, kStrided, format) : lowering.write_unsigned(y)};
   outputs[0].width = extents.width;
   units = extents.rows;
   units_are_rows = true;
@@ -57,8 +57,8 @@ void FusedStep::open_residual(Lowering& lowering, const Node& node, const Fused&
   const bool is_same = residual_alignment_.kind == Alignment::Kind::kSame;
   // The unary kernels cannot add fewer channels than there are.
   const bool can_be_short = is_same && !adds_late() && !fused.head.is<Unary>();
-  Port& port =
-      inputs.emplace_back(can_be_short ? lowering.read_without_zeros(residual) : lowering.read(residual, kStrided));
+  Port& port = inputs.emplace_back(can_be_short ? lowering.read_without_zeros(residual, format)
+                                                : lowering.read(residual, kStrided, format));
   port.is_by_rows = is_same;
   port.width = extents_of(result).width;
   epilogue_.residual_channels = port.channels;
@@ -67,26 +67,27 @@ void FusedStep::open_residual(Lowering& lowering, const Node& node, const Fused&
 void FusedStep::set_activation(const Lowering& lowering, const Node& node, const Fused& fused) {
   using enum Epilogue::Activation;
   if (const Tensor* slopes = lowering.graph.constant(node.input(Fused::kSlopes))) {
-    slopes_ = *slopes;
+    slopes_ = format.convert(*slopes);
     epilogue_.activation = kPRelu;
     epilogue_.slopes = slopes_.values<float>().data();
   }
   if (!fused.activation) return;
-  const Unary& unary = *fused.activation;
+  const Unary unary = format.convert(*fused.activation);
   epilogue_.alpha = unary.alpha;
   epilogue_.beta = unary.beta;
   if (unary.kind == Unary::Kind::kClamp) {
-    epilogue_.activation = unary.alpha == relu().alpha && unary.beta == relu().beta ? kRelu : kClamp;
+    epilogue_.activation = unary.alpha == 0 && fused.activation->beta == relu().beta ? kRelu : kClamp;
   } else if (unary.kind == Unary::Kind::kHardSwish) {
     epilogue_.activation = kHardSwish;
   } else if (unary.kind == Unary::Kind::kLeakyRelu) {
-    one_slope_.fill(unary.alpha);
+    slopes_ =
+        format.convert(Tensor::from({ShufflePiece::kMaxLanes}, std::vector(ShufflePiece::kMaxLanes, unary.alpha)));
     epilogue_.activation = kPRelu;
-    epilogue_.slopes = one_slope_.data();
+    epilogue_.slopes = slopes_.values<float>().data();
     epilogue_.slope_step = 0;
   } else {
     late_op_ = unary;
-    late_kernel_ = lowering.machine.kernels->unary(unary.kind);
+    late_kernel_ = format.kernels(lowering.machine).unary(unary.kind);
   }
 }
 

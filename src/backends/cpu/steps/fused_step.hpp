@@ -39,6 +39,8 @@ using ByteTable = std::array<uint8_t, 256>;
 // a kernel for integers, and tables.
 class FusedStep : public Step {
  public:
+  explicit FusedStep(FloatFormat of_floats = {}) : format(of_floats) {}
+
   // Call it after adding the node's own inputs. It adds the epilogue's, and opens the output, whose rows become the
   // units.
   void open_output(Lowering& lowering, const Node& node);
@@ -73,6 +75,8 @@ class FusedStep : public Step {
     finish(task, rows, {0, rows.size() * outputs[0].width}, {0, outputs[0].channels});
   }
 
+  const FloatFormat format;  // Of the output and the epilogue's operands. Channels above are its cells.
+
   bool has_table() const { return table_ != nullptr; }
   // All that finish() does to bytes.
   void look_up(uint8_t* results, int64_t count) const {
@@ -88,7 +92,6 @@ class FusedStep : public Step {
 
   Epilogue epilogue_;
   Tensor slopes_;
-  std::array<float, ShufflePiece::kMaxLanes> one_slope_;
   size_t residual_input_ = SIZE_MAX;
   Alignment residual_alignment_;
   bool has_late_work_ = false;

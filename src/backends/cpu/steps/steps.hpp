@@ -51,9 +51,11 @@ void lower_epilogue(Lowering& lowering, const Node& node, const Port& from);
 Port read_expanded(Lowering& lowering, const Node& node, ValueId operand);
 // Between the two forms of an int8 tensor. Exact.
 std::unique_ptr<Step> make_sign_flip(const ByteKernels& kernels, const Port& from, const Port& to, const Shape& shape);
+// Between the two formats of floats. Exact.
+std::unique_ptr<Step> make_conversion(const Machine& machine, const Port& from, const Port& to, const Shape& shape);
 // Copies a tensor of this type between ports of any stride. Exact.
 std::unique_ptr<Step> make_copy(const Port& from, const Port& to, const TensorType& type);
 // Fills a port with the channels that a map lists.
-std::unique_ptr<Step> make_shuffle(Lowering& lowering, const ChannelMap& map, const Port& to);
+std::unique_ptr<Step> make_shuffle(Lowering& lowering, const ChannelMap& map, const Port& to, FloatFormat format);
 
 }  // namespace halfpixel::cpu

@@ -18,10 +18,12 @@ Access access_for(const Shape& shape) { return extents_of(shape).channels < 8 ? 
 
 class UnaryStep final : public FusedStep {
  public:
-  UnaryStep(Lowering& lowering, const Node& node, Kernels::UnaryKernel kernel)
-      : op_(*head_of(node.op).as<Unary>()), kernel_(kernel) {
+  UnaryStep(Lowering& lowering, const Node& node)
+      : FusedStep(lowering.format_for(node)),
+        op_(format.convert(*head_of(node.op).as<Unary>())),
+        kernel_(format.kernels(lowering.machine).unary(op_.kind)) {
     const Shape& shape = lowering.graph.shape(node.outputs[0]);
-    inputs = {lowering.read(node.inputs[0], access_for(shape))};
+    inputs = {lowering.read(node.inputs[0], access_for(shape), format)};
     cycles = static_cast<double>(shape.element_count()) / 2;
   }
 
@@ -60,12 +62,14 @@ class EpilogueStep final : public FusedStep {
 // Each operand has the result's pixels, or one pixel for each image.
 class AlignedBinary final : public FusedStep {
  public:
-  AlignedBinary(Lowering& lowering, const Node& node, Kernels::BinaryKernel kernel,
-                const std::array<Alignment, 2>& alignments)
-      : kernel_(kernel), alignments_(alignments), most_rows_(rows_at_a_time(lowering.graph.shape(node.outputs[0]))) {
+  AlignedBinary(Lowering& lowering, const Node& node, const std::array<Alignment, 2>& alignments)
+      : FusedStep(lowering.format_for(node)),
+        kernel_(format.kernels(lowering.machine).binary(head_of(node.op).as<Binary>()->kind)),
+        alignments_(alignments),
+        most_rows_(rows_at_a_time(lowering.graph.shape(node.outputs[0]))) {
     const Shape& shape = lowering.graph.shape(node.outputs[0]);
     for (size_t i = 0; i < 2; ++i) {
-      Port& port = inputs.emplace_back(lowering.read(node.inputs[i], access_for(shape)));
+      Port& port = inputs.emplace_back(lowering.read(node.inputs[i], access_for(shape), format));
       port.is_by_rows = alignments[i].kind != Alignment::Kind::kOnePerImage;
       port.width = extents_of(shape).width;
     }
@@ -153,9 +157,8 @@ void lower_epilogue(Lowering& lowering, const Node& node, const Port& from) {
 }
 
 bool lower_unary(Lowering& lowering, const Node& node) {
-  const Kernels::UnaryKernel kernel = lowering.machine.kernels->unary(head_of(node.op).as<Unary>()->kind);
-  if (kernel == nullptr) return false;
-  auto step = std::make_unique<UnaryStep>(lowering, node, kernel);
+  if (lowering.machine.kernels->unary(head_of(node.op).as<Unary>()->kind) == nullptr) return false;
+  auto step = std::make_unique<UnaryStep>(lowering, node);
   step->open_output(lowering, node);
   lowering.emit(std::move(step), node, "elementwise");
   return true;
@@ -171,7 +174,7 @@ bool lower_binary(Lowering& lowering, const Node& node) {
     lowering.emit(std::make_unique<BroadcastBinary>(lowering, node, kernel), node, "broadcast");
     return true;
   }
-  auto step = std::make_unique<AlignedBinary>(lowering, node, kernel, std::array{*a, *b});
+  auto step = std::make_unique<AlignedBinary>(lowering, node, std::array{*a, *b});
   step->open_output(lowering, node);
   lowering.emit(std::move(step), node, "elementwise");
   return true;

@@ -115,9 +115,12 @@ class StridedCopy final : public Step {
     last_table_.resize(round_up(last_line, kernels_.lanes));
   }
 
-  // The axis that moves least in the input, so that what one line brings into the cache serves the next.
+  // The axis that moves least in the input, so that what one line brings into the cache serves the next. Runs use
+  // whole cache lines anyway, and there a short axis would only make for many calls.
   void choose_repeated_axis() {
-    const auto distance = [&](const Axis& axis) {
+    const auto distance = [&](const Axis& axis) -> int64_t {
+      constexpr int64_t kFewLines = 4;
+      if (table_.empty() && !transposed_step_ && axis.extent < kFewLines) return INT64_MAX - 1;
       return axis.last_line > 0 || (transposed_step_ && !is_long_run(axis)) ? INT64_MAX : std::abs(axis.from);
     };
     const auto nearest = std::ranges::min_element(outer_, {}, distance);
@@ -137,6 +140,15 @@ class StridedCopy final : public Step {
   std::vector<int32_t> last_table_;
 };
 
+// Then float16 can be moved as if each cell were a float.
+bool moves_whole_cells(const Graph& graph, const Node& node, const StridedRead& read) {
+  const auto has_no_padding = [&](ValueId id) { return extents_of(graph.shape(id)).channels % kHalfLanes == 0; };
+  const auto is_even = [](int64_t number) { return number % 2 == 0; };
+  return has_no_padding(node.inputs[0]) && has_no_padding(node.outputs[0]) && read.strides.back() == 1 &&
+         is_even(read.extents.back()) && is_even(read.offset) &&
+         std::all_of(read.strides.begin(), read.strides.end() - 1, is_even);
+}
+
 }  // namespace
 
 Port read_expanded(Lowering& lowering, const Node& node, ValueId operand) {
@@ -152,10 +164,19 @@ Port read_expanded(Lowering& lowering, const Node& node, ValueId operand) {
 
 bool lower_rearrange(Lowering& lowering, const Node& node) {
   const GraphOperands in(lowering.graph, node.inputs);
-  auto step = std::make_unique<StridedCopy>(*lowering.machine.kernels, coalesce(read_of(node.op, in)),
-                                            size_of(in->dtype(0)) == 1);
-  step->inputs = {lowering.read_unsigned(node.inputs[0], step->is_exact() ? kDenseExact : kDense)};
-  step->outputs = {lowering.write_unsigned(node.outputs[0])};
+  StridedRead read = coalesce(read_of(node.op, in));
+  const bool is_half = lowering.format_for(node).is_half() && moves_whole_cells(lowering.graph, node, read);
+  if (is_half) {
+    read.offset /= 2;
+    read.extents.back() /= 2;
+    for (size_t axis = 0; axis + 1 < read.strides.size(); ++axis) read.strides[axis] /= 2;
+  }
+  auto step = std::make_unique<StridedCopy>(*lowering.machine.kernels, read, size_of(in->dtype(0)) == 1);
+  const Access access = step->is_exact() ? kDenseExact : kDense;
+  const ValueId x = node.inputs[0];
+  const ValueId y = node.outputs[0];
+  step->inputs = {is_half ? lowering.read(x, access, FloatFormat::half()) : lowering.read_unsigned(x, access)};
+  step->outputs = {is_half ? lowering.write(y, kDense, FloatFormat::half()) : lowering.write_unsigned(y)};
   lowering.emit(std::move(step), node, "rearrange");
   return true;
 }

@@ -102,8 +102,12 @@ bool lower_float_product(Lowering& lowering, const Node& node) {
     lowering.emit(std::move(step), node, "winograd");
   } else {
     auto packed = lowering.once(node, [&] {
-      const ProductLayer layer = describe_layer(lowering.graph, node, *shape);
-      return PackedGemm(lowering, layer, choose_float_kernel(lowering.machine, layer));
+      const FloatFormat format = product_format(lowering, node, *shape);
+      const ProductLayer layer = in_format(describe_layer(lowering.graph, node, *shape), format);
+      if (!format.is_half()) return PackedGemm(lowering, layer, choose_float_kernel(lowering.machine, layer));
+      // The second row converts its input while it stages it.
+      const bool reads_halves = !layer.is_planar && lowering.format_of(node.inputs[0]).is_half();
+      return PackedGemm(lowering, layer, *lowering.machine.half_kernels->gemm[reads_halves ? 0 : 1]);
     });
     const char* name = packed->layout.kernel().name;
     lowering.emit(make_gemm(lowering, node, *shape, std::move(packed), nullptr), node, name);

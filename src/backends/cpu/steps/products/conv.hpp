@@ -73,6 +73,7 @@ struct ProductLayer {
   bool outputs_vary_fastest = false;  // The weights are [depth, outputs] rather than [outputs, depth].
   bool is_planar = false;             // See planar_source().
   Tensor bias = {};                   // Of floats, if there is one.
+  FloatFormat format = {};            // Of its sums and its bias.
   // For integers: a byte b of output n is packed as (b ^ flip()) - zero_points[n].
   std::vector<int32_t> zero_points = {};
   // With 2, each weight is the sum of two bytes, which both meet the same input. See first_part().
@@ -80,13 +81,18 @@ struct ProductLayer {
 
   uint8_t flip() const { return weights.dtype() == DType::kInt8 ? 128 : 0; }
   bool has_one_zero_point() const;
-  Tensor bias_or_zeros() const { return bias ? bias : Tensor(DType::kFloat32, {shape.outputs}); }
+  Tensor bias_or_zeros() const { return bias ? bias : Tensor(DType::kFloat32, {format.cells(shape.outputs)}); }
   // For the weight cache: all that the meaning of the weights depends on.
   std::string cache_key() const;
 };
 constexpr int32_t first_part(int32_t weight) { return std::clamp<int32_t>(weight, INT8_MIN, INT8_MAX); }
 // All but the zero points and the parts.
 ProductLayer describe_layer(const Graph& graph, const Node& node, const ConvShape& shape);
+
+// Float16 if the node may use it, and its shape and weights suit.
+FloatFormat product_format(Lowering& lowering, const Node& node, const ConvShape& shape);
+// The same layer for that format.
+ProductLayer in_format(ProductLayer layer, FloatFormat format);
 
 class Requantizer;
 

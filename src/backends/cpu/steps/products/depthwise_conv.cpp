@@ -19,24 +19,30 @@ struct PackedTaps {
   Tensor bias;
 };
 
-PackedTaps prepare(Lowering& lowering, const Node& node, const ConvShape& shape, int64_t lanes) {
-  const ProductLayer layer = describe_layer(lowering.graph, node, shape);
-  const auto pack = [&](const Tensor& resident) { return pack_taps(resident, shape.channels, shape.taps(), lanes); };
-  return {lowering.weights.derive(layer.weights, "taps" + key_part({lanes}), pack), layer.bias_or_zeros()};
+PackedTaps prepare(Lowering& lowering, const ProductLayer& layer, int64_t cells) {
+  const int64_t lanes = cells * layer.format.channels_in_cell();
+  const auto pack = [&](const Tensor& resident) {
+    return layer.format.convert(pack_taps(resident, layer.shape.channels, layer.shape.taps(), lanes));
+  };
+  return {lowering.weights.derive(layer.weights, "taps" + key_part({lanes, cells}), pack), layer.bias_or_zeros()};
 }
 
 class DepthwiseConv final : public FusedStep {
  public:
   DepthwiseConv(Lowering& lowering, const Node& node, const ConvShape& shape)
-      : shape_(shape),
-        kernels_(lowering.machine.kernels_for(shape.channels)),
-        packed_(lowering.once(node, [&] { return prepare(lowering, node, shape, kernels_.tap_channels); })) {
-    inputs = {lowering.read(node.inputs[0], kStrided)};
+      : FusedStep(product_format(lowering, node, shape)),
+        shape_(shape),
+        kernels_(format.kernels_for(lowering.machine, shape.channels)),
+        packed_(lowering.once(node, [&] {
+          return prepare(lowering, in_format(describe_layer(lowering.graph, node, shape), format),
+                         kernels_.tap_channels);
+        })) {
+    inputs = {lowering.read(node.inputs[0], kStrided, format)};
     weight_bytes = static_cast<int64_t>(packed_->weights.byte_size());
     takes_pairs_ =
         kernels_.depthwise_pair != nullptr && shape.is_plain_3x3() && (shape.across.output > 4 || kernels_.lanes == 4);
     scratch_bytes = (shape.down.kernel + 1) * static_cast<int64_t>(sizeof(float*));
-    cycles = static_cast<double>(shape.output_pixels() * ceil_div(shape.channels, kernels_.lanes)) *
+    cycles = static_cast<double>(shape.output_pixels() * ceil_div(format.cells(shape.channels), kernels_.lanes)) *
              (static_cast<double>(shape.taps()) / 2 + 3);
     open_output(lowering, node);
   }

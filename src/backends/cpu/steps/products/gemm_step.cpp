@@ -79,7 +79,8 @@ class GemmStep final : public ProductStep {
       Prefetch after = prefetch_after(unit == task.units.begin, unit + 1 == task.units.end);
       const int64_t next = shape.across.source(x + block_columns_, 0);
       if (after.bytes == 0 && shape.down.input == 1 && !is_planar_ && next >= 0 && next < shape.across.input)
-        after = {input_at(input, y, next), std::min(staged_width_, input.width - next) * input.stride * source_bytes_};
+        after = {input_at(input, y, next),
+                 std::min(staged_width_, input.width - next) * stride_of(input) * source_bytes_};
       multiply(task, known, {{y, y + 1}, {x, std::min(x + block_columns_, shape.across.output)}}, {0, all_panels()},
                after);
     }
@@ -94,6 +95,10 @@ class GemmStep final : public ProductStep {
     is_staged_ = !kernel.reads_in_place || shape.taps() > 1 || !is_unpadded(shape.down) || !is_unpadded(shape.across);
     if (kernel.source == DType::kUint8) {
       inputs = {lowering.read_unsigned(is_planar_ ? planar : x)};
+    } else if (kernel.source == DType::kFloat16) {
+      inputs = {lowering.read(x, kStrided, format)};
+    } else if (format.is_half()) {
+      inputs = {lowering.read(is_planar_ ? planar : x, {.is_strided = !is_planar_, .is_exact = true})};
     } else if (is_planar_) {
       inputs = {lowering.read(planar, {.is_strided = false, .is_exact = kernel.reads_in_place})};
     } else {
@@ -169,8 +174,10 @@ class GemmStep final : public ProductStep {
     return y / shape.down.output * shape.down.input + shape.down.source(y % shape.down.output, 0);
   }
   const std::byte* input_at(const View& input, int64_t y, int64_t x) const {
-    return input.data + (input.position(y) * input.width + x) * input.stride * source_bytes_;
+    return input.data + (input.position(y) * input.width + x) * stride_of(input) * source_bytes_;
   }
+  // In the source's elements.
+  int64_t stride_of(const View& input) const { return inputs[0].is_half ? 2 * input.stride : input.stride; }
 
   int64_t input_rows_together(const Task& task, int64_t y) const {
     if (is_pointwise_) return task.inputs[0].rows_together(y);
@@ -195,7 +202,7 @@ class GemmStep final : public ProductStep {
         kernel.interleave(planes.data(), count, inside);
       } else if (count > 0) {
         const std::byte* from = input_at(input, image * shape.down.input + y, left + before);
-        kernel.stage(from, input.stride, count, shape.channels, inside);
+        kernel.stage(from, stride_of(input), count, shape.channels, inside);
       }
       pad(to, before * pixel_bytes(), zero_point);
       pad(inside + count * pixel_bytes(), (staged_width_ - before - count) * pixel_bytes(), zero_point);
@@ -230,10 +237,10 @@ class GemmStep final : public ProductStep {
       if (zero_point_shift() != 0)
         args.pixel_terms = pixel_terms(first, block.pixels().size(), scratch_as<int32_t>(task, terms_at_));
       if (is_staged_) {
-        kernel.stage(first, input.stride, block.pixels().size(), shape.channels, staged);
+        kernel.stage(first, stride_of(input), block.pixels().size(), shape.channels, staged);
       } else {
         args.input = first;
-        args.pixel_step = input.stride;
+        args.pixel_step = stride_of(input);
       }
       return args;
     }
@@ -243,8 +250,8 @@ class GemmStep final : public ProductStep {
       args.row_step = shape.down.stride * packed_->lines.per_row * line_step().line;
     } else {
       args.input = input_at(input, input_row(block.rows.begin), block.columns.begin * shape.across.stride);
-      args.pixel_step = shape.across.stride * input.stride;
-      args.row_step = shape.down.stride * input.width * input.stride;
+      args.pixel_step = shape.across.stride * stride_of(input);
+      args.row_step = shape.down.stride * input.width * stride_of(input);
     }
     return args;
   }
@@ -262,9 +269,9 @@ class GemmStep final : public ProductStep {
       multiply_group(task, known, block, args, {group * group_outputs_, group * layout_.padded_outputs(), own, after});
       args.input += group_channels_ * kernel.input_bytes;
       args.weights += layout_.bytes();
-      if (bias_ != nullptr) args.bias += group_outputs_;
+      if (bias_ != nullptr) args.bias += format.cells(group_outputs_);
     }
-    if (!finishes_panels()) finish(task, block.rows, block.pixels(), {0, shape.outputs});
+    if (!finishes_panels()) finish(task, block.rows, block.pixels(), {0, outputs[0].channels});
   }
 
   struct GroupPart {
@@ -282,7 +289,7 @@ class GemmStep final : public ProductStep {
       whole.prefetch =
           is_last ? part.after : layout_.panel_of(whole.weights, layout_.slice_at(slice.end), part.panels.begin);
       layout_.for_each_panel(whole, slice, part.panels, [&](const GemmArgs& args, Interval some) {
-        const Interval channels = {part.first_output + some.begin, part.first_output + some.end};
+        const Interval channels = format.cells(Interval{part.first_output + some.begin, part.first_output + some.end});
         if (has_integer_sums()) {
           kernel.multiply_integers(
               args, integer_output(task, known, block.rows.begin, pixels, channels, part.first_slot + some.begin));

@@ -85,7 +85,8 @@ double GemmLayout::cycles(int64_t pixels) const {
 
 std::string GemmLayout::cache_key() const {
   const int64_t run = depth_.run % kernel_->group != 0 ? depth_.run : 0;
-  return kernel_->name + key_part({kernel_->lanes, kernel_->group, padded_outputs(), count(), run, slice_steps_});
+  return kernel_->name +
+         key_part({kernel_->lanes, kernel_->sum_bytes, kernel_->group, padded_outputs(), count(), run, slice_steps_});
 }
 
 std::vector<int32_t> GemmLayout::word_offsets(int64_t runs, int64_t run_step) const {

@@ -106,7 +106,7 @@ class GemmLayout : public PanelSplit {
       const bool fetches_next = whole.prefetch.data != nullptr && panel + 1 < panels.end;
       args.weights = whole.weights + offset(slice, panel);
       args.prefetch = fetches_next ? panel_of(whole.weights, slice, panel + 1) : whole.prefetch;
-      args.bias = whole.bias != nullptr ? whole.bias + own.begin : nullptr;
+      args.bias = whole.bias != nullptr ? whole.bias + own.begin * kernel_->sum_bytes / kFloatBytes : nullptr;
       multiply(args, own);
     }
   }

@@ -16,7 +16,10 @@ class ProductStep : public FusedStep {
  protected:
   // `requantizer` is null for sums of floats.
   ProductStep(const ConvShape& given, const GemmKernel& row, std::shared_ptr<const Requantizer> requantizer)
-      : shape(given), kernel(row), requantizer_(std::move(requantizer)) {}
+      : FusedStep(row.sum_bytes == 2 ? FloatFormat::half() : FloatFormat()),
+        shape(given),
+        kernel(row),
+        requantizer_(std::move(requantizer)) {}
 
   // In place of open_output().
   void open_product_output(Lowering& lowering, const Node& node);

@@ -1,6 +1,7 @@
 // A dense 3x3 convolution of stride 1 in fewer multiplications. A batch of tiles is transformed, each term is
 // multiplied by its own matrix of weights, and the products are transformed back.
 // A tile that holds a NaN, an infinity or an outlier is computed again directly, so that it spoils only its windows.
+// Float16 is always finite, and its results are held only to the largest.
 #include <array>
 
 #include "backends/cpu/steps/products/direct_tile.hpp"
@@ -13,20 +14,21 @@ class WinogradConv final : public FusedStep {
  public:
   WinogradConv(Lowering& lowering, const Node& node, const ConvShape& shape,
                std::shared_ptr<const WinogradWeights> weights)
-      : shape_(shape),
+      : FusedStep(weights->format),
+        shape_(shape),
         weights_(std::move(weights)),
         tiling_(lowering.machine, shape, weights_->side, weights_->layout),
-        input_kernels_(lowering.machine.kernels_for(shape.channels)),
-        output_kernels_(lowering.machine.kernels_for(shape.outputs)),
+        input_kernels_(format.kernels_for(lowering.machine, shape.channels)),
+        output_kernels_(format.kernels_for(lowering.machine, shape.outputs)),
         direct_(lowering.machine, shape, *weights_),
-        input_step_(round_up(shape.channels, input_kernels_.lanes)),
-        output_step_(round_up(shape.outputs, output_kernels_.lanes)) {
-    inputs = {lowering.read(node.inputs[0], kStrided)};
+        input_step_(round_up(format.cells(shape.channels), input_kernels_.lanes)),
+        output_step_(round_up(format.cells(shape.outputs), output_kernels_.lanes)) {
+    inputs = {lowering.read(node.inputs[0], kStrided, format)};
     block_rows = tiling_.side;
     image_rows = shape.down.output;
     scratch_bytes = tiling_.terms * (term_step(input_step_) + term_step(output_step_)) * kFloatBytes;
     weight_bytes = static_cast<int64_t>(weights_->terms.byte_size()) + scratch_bytes;
-    scratch_bytes = std::max(scratch_bytes, direct_.scratch_floats() * kFloatBytes);
+    if (!format.is_half()) scratch_bytes = std::max(scratch_bytes, direct_.scratch_floats() * kFloatBytes);
     cycles = tiling_.cycles;
     open_output(lowering, node);
   }
@@ -75,6 +77,7 @@ class WinogradConv final : public FusedStep {
     for_each_tile_row(tiles, [&](int64_t image, int64_t top, Interval columns, int64_t place) {
       const WinogradPatches row = patches(task.inputs[0], image, top, columns);
       input_kernels_.winograd_forward(row, from(terms, place));
+      if (format.is_half()) return;
       input_kernels_.winograd_screen(row, from(terms, place),
                                      {weights_->importance.values<float>().data(), &is_unsafe[place]});
     });
@@ -93,8 +96,9 @@ class WinogradConv final : public FusedStep {
     const GemmLayout& layout = weights_->layout;
     const Interval depth = layout.slice_at(0);
     const std::byte* matrices = weights_->terms.data();
-    GemmArgs whole{
-        .pixel_step = input_step_, .offsets = weights_->offsets.data(), .is_consecutive = layout.is_consecutive()};
+    GemmArgs whole{.pixel_step = input_step_ * format.channels_in_cell(),
+                   .offsets = weights_->offsets.data(),
+                   .is_consecutive = layout.is_consecutive()};
     for (int64_t term = 0; term < tiling_.terms; ++term) {
       whole.input = reinterpret_cast<const std::byte*>(terms.data + term * terms.term_step);
       whole.weights = matrices + term * layout.bytes();
@@ -102,7 +106,8 @@ class WinogradConv final : public FusedStep {
         whole.prefetch = layout.panel_of(matrices + (term + 1) % tiling_.terms * layout.bytes(), depth, 0);
       float* out = products.data + term * products.term_step;
       layout.for_each_panel(whole, depth, {0, layout.count()}, [&](const GemmArgs& args, Interval some) {
-        layout.kernel().multiply_floats(args, {out + some.begin, output_step_, tiles, some.size()});
+        const Interval cells = format.cells(some);
+        layout.kernel().multiply_floats(args, {out + cells.begin, output_step_, tiles, cells.size()});
       });
     }
   }
@@ -126,7 +131,7 @@ class WinogradConv final : public FusedStep {
     TileRows result{{}, std::min(tiling_.side, image_rows - top)};
     for (int64_t i = 0; i < result.count; ++i) {
       const int64_t y = image * image_rows + top + i;
-      result.rows[i] = output(task, {y, y + 1}).part(left, width, 0, shape_.outputs);
+      result.rows[i] = output(task, {y, y + 1}).part(left, width, 0, outputs[0].channels);
     }
     return result;
   }
@@ -134,7 +139,7 @@ class WinogradConv final : public FusedStep {
   WinogradPatches patches(const View& input, int64_t image, int64_t top, Interval columns) const {
     WinogradPatches result{.stride = input.stride,
                            .width = shape_.across.input,
-                           .channels = shape_.channels,
+                           .channels = inputs[0].channels,
                            .first_column = shape_.across.source(columns.begin * tiling_.side, 0),
                            .tiles = columns.size()};
     for (int64_t i = 0; i < tiling_.side + 2; ++i) {

@@ -24,9 +24,17 @@ std::array<std::array<double, 3>, kMaxWinogradPatch> kernel_transform(int64_t ti
            {0, 0, 1}}};
 }
 
+// Of each tap, in one term.
+std::array<float, 9> factors_of(int64_t side, int64_t term) {
+  const auto transform = kernel_transform(side);
+  std::array<float, 9> factors;
+  for (int64_t tap = 0; tap < 9; ++tap)
+    factors[tap] = static_cast<float>(transform[term / (side + 2)][tap / 3] * transform[term % (side + 2)][tap % 3]);
+  return factors;
+}
+
 // Each term's packed matrix is a weighted sum of the nine taps' packed matrices.
 Tensor transform_weights(const Tensor& weights, int64_t side, const GemmLayout& layout, const Kernels& kernels) {
-  const auto transform = kernel_transform(side);
   const int64_t patch = side + 2;
   const int64_t channels = weights.shape().back();
   Tensor terms = Tensor::uninitialized(DType::kUint8, {patch * patch, layout.bytes()});
@@ -41,12 +49,27 @@ Tensor transform_weights(const Tensor& weights, int64_t side, const GemmLayout& 
     }
     const int64_t floats = (layout.offset(panel + 1) - layout.offset(panel)) / kFloatBytes;
     for (int64_t term = 0; term < patch * patch; ++term) {
-      std::array<float, 9> factors;
-      for (int64_t tap = 0; tap < 9; ++tap)
-        factors[tap] = static_cast<float>(transform[term / patch][tap / 3] * transform[term % patch][tap % 3]);
+      const std::array<float, 9> factors = factors_of(side, term);
       auto* to = reinterpret_cast<float*>(terms.data() + term * layout.bytes() + layout.offset(panel));
       kernels.blend_rows(matrices.data(), 0, factors.data(), 9, {to, 0, 1, floats});
     }
+  }
+  return terms;
+}
+
+// For a row that packs another type than float32: each term is summed as the model has its weights, and then packed.
+Tensor transform_and_pack(const Tensor& weights, int64_t side, const GemmLayout& layout, const Kernels& kernels) {
+  const int64_t count = (side + 2) * (side + 2);
+  const int64_t outputs = weights.shape()[0];
+  const int64_t channels = weights.shape().back();
+  Tensor terms = Tensor::uninitialized(DType::kUint8, {count, layout.bytes()});
+  Tensor sum = Tensor::uninitialized(DType::kFloat32, {outputs, channels});
+  std::array<const float*, 9> taps;
+  for (int64_t tap = 0; tap < 9; ++tap) taps[tap] = weights.values<float>().data() + tap * channels;
+  for (int64_t term = 0; term < count; ++term) {
+    kernels.blend_rows(taps.data(), 9 * channels, factors_of(side, term).data(), 9,
+                       {sum.values<float>().data(), channels, outputs, channels});
+    layout.pack({sum.data(), channels, 1, 0, {}}, kFloatBytes, terms.data() + term * layout.bytes());
   }
   return terms;
 }
@@ -96,7 +119,8 @@ GemmLayout term_layout(const Machine& machine, const ConvShape& shape) {
 }
 
 double direct_cycles(const Machine& machine, const ProductLayer& layer) {
-  const GemmKernel& kernel = choose_float_kernel(machine, layer);
+  const GemmKernel& kernel =
+      layer.format.is_half() ? *machine.half_kernels->gemm[0] : choose_float_kernel(machine, layer);
   const GemmLines lines(layer.shape, kernel, layer.is_planar);
   return GemmLayout(kernel, layer.shape.outputs, lines.depth, machine.cache_bytes).cycles(layer.shape.output_pixels());
 }
@@ -114,7 +138,7 @@ WinogradTiling::WinogradTiling(const Machine& machine, const ConvShape& shape, i
   // Weights that stay in the cache allow small batches, which stay there too. Others are fetched as few times as can
   // be.
   batch = std::min<int64_t>(weights_stay ? 24 : kMaxWinogradBatch, tiles);
-  const int64_t lanes = machine.kernels->lanes;
+  const int64_t lanes = machine.kernels->lanes * kFloatBytes / term.kernel().sum_bytes;
   const int64_t transforms = 4 * terms * (ceil_div(shape.channels, lanes) + ceil_div(shape.outputs, lanes));
   const double products = term.cycles(tiles);
   // Weights from afar come at five bytes a cycle, mostly while the products run.
@@ -133,8 +157,11 @@ bool suits_winograd(const ConvShape& shape) {
 std::optional<WinogradWeights> prepare_winograd(Lowering& lowering, const Node& node, const ConvShape& shape) {
   const Machine& machine = lowering.machine;
   WeightCache& cache = lowering.weights;
-  const ProductLayer layer = describe_layer(lowering.graph, node, shape);
-  const GemmLayout layout = term_layout(machine, shape);
+  const FloatFormat format = product_format(lowering, node, shape);
+  const ProductLayer layer = in_format(describe_layer(lowering.graph, node, shape), format);
+  const GemmLayout layout = format.is_half() ? GemmLayout(*machine.half_kernels->gemm[0], shape.outputs,
+                                                          {1, shape.channels}, machine.cache_bytes)
+                                             : term_layout(machine, shape);
   const auto cache_key = [&](int64_t side) { return "winograd" + key_part({side}) + layout.cache_key(); };
 
   int64_t side = 0;
@@ -148,6 +175,12 @@ std::optional<WinogradWeights> prepare_winograd(Lowering& lowering, const Node& 
   }
   if (side == 0) return std::nullopt;
 
+  if (format.is_half()) {
+    const Tensor terms = cache.derive(layer.weights, cache_key(side), [&](const Tensor& resident) {
+      return transform_and_pack(resident, side, layout, *machine.kernels);
+    });
+    return WinogradWeights{side, layout, layout.word_offsets(1, 0), terms, {}, {}, layer.bias_or_zeros(), format};
+  }
   const Tensor plain = cache.derive(layer.weights, "plain", [](const Tensor& resident) { return resident; });
   const auto transform = [&](const Tensor& resident) {
     return transform_weights(resident, side, layout, *machine.kernels);

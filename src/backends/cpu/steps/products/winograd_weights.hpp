@@ -36,6 +36,7 @@ struct WinogradWeights {
   Tensor importance;  // See WinogradScreen.
   Tensor plain;       // As the model has them, for DirectTile.
   Tensor bias;
+  FloatFormat format = {};  // For float16 there is no `importance` and no `plain`.
 };
 
 // Nothing if the direct method is better.

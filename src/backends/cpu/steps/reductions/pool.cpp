@@ -9,16 +9,17 @@ namespace {
 class PoolStep final : public FusedStep {
  public:
   PoolStep(Lowering& lowering, const Node& node, const WindowAxes& axes)
-      : op_(*node.op.as<Pool>()),
+      : FusedStep(lowering.format_for(node)),
+        op_(*node.op.as<Pool>()),
         down_(axes[1]),
         across_(axes[2]),
-        kernels_(lowering.machine.kernels_for(lowering.graph.shape(node.inputs[0]).back())) {
+        kernels_(format.kernels_for(lowering.machine, lowering.graph.shape(node.inputs[0]).back())) {
     for (int64_t x = 0; op_.kind == Pool::Kind::kAverage && x < across_.output; ++x)
       column_scales_.push_back(scale(across_, x));
-    inputs = {lowering.read(node.inputs[0], kStrided)};
+    inputs = {lowering.read(node.inputs[0], kStrided, format)};
     scratch_bytes = std::min(down_.kernel, down_.input) * static_cast<int64_t>(sizeof(float*));
     const Extents out = extents_of(lowering.graph.shape(node.outputs[0]));
-    cycles = static_cast<double>(out.pixels() * ceil_div(out.channels, kernels_.lanes)) *
+    cycles = static_cast<double>(out.pixels() * ceil_div(format.cells(out.channels), kernels_.lanes)) *
              static_cast<double>(down_.kernel * across_.kernel + 2);
   }
 

@@ -25,8 +25,15 @@ class ReduceStep final : public Step {
   void run(const Task& task) const override {
     const View& out = task.outputs[0];
     for (int64_t y = task.units.begin; y < task.units.end; ++y) {
-      const auto kernel = x_.inner == 1 ? kernels_.reduce_channels : kernels_.reduce_pixels;
-      kernel(kind_, task.inputs[0].pixels(y), x_.length, scale_, {out.row(y), out.stride, 1, x_.inner});
+      const Pixels input = task.inputs[0].pixels(y);
+      const Output result = {out.row(y), out.stride, 1, x_.inner};
+      if (x_.inner == 1) {
+        kernels_.reduce_channels(kind_, input, x_.length, scale_, result);
+      } else if (kind_ == Reduce::Kind::kMin || kind_ == Reduce::Kind::kMax) {
+        kernels_.pick_pixels(kind_, input, x_.length, result);
+      } else {
+        kernels_.sum_pixels(input, x_.length, scale_, result);
+      }
     }
   }
 
@@ -114,6 +121,10 @@ bool lower_reduction(Lowering& lowering, const Node& node, Reduce::Kind kind, co
   Shape shape = lowering.graph.shape(node.inputs[0]);
   const auto is_left = [&](int64_t axis) { return shape[axis] > 1; };
   if (kind == Reduce::Kind::kProduct || std::ranges::none_of(axes, is_left)) return false;
+  const bool keeps_channels = !contains(axes, std::ssize(shape) - 1);
+  const FloatFormat format = keeps_channels ? lowering.format_for(node) : FloatFormat();
+  Shape result = shape;
+  shape = format.cells(shape);
   std::optional<Port> port;
   for (size_t last = shape.size(); last-- > 0;) {
     if (!contains(axes, last) || shape[last] == 1) continue;
@@ -122,12 +133,13 @@ bool lower_reduction(Lowering& lowering, const Node& node, Reduce::Kind kind, co
                        product(shape, last + 1, shape.size())};
     const int64_t channels = x.inner == 1 ? x.length : x.inner;
     const Access access = channels == shape.back() ? kStrided : kDense;
-    const Port from = port ? lowering.use(*port, access) : lowering.read(node.inputs[0], access);
+    const Port from = port ? lowering.use(*port, access) : lowering.read(node.inputs[0], access, format);
     std::fill(shape.begin() + first, shape.begin() + last + 1, 1);
-    port = std::ranges::any_of(axes, is_left) ? lowering.temporary({DType::kFloat32, shape}, kDense)
-                                              : lowering.write(node.outputs[0], kDense);
+    std::fill(result.begin() + first, result.begin() + last + 1, 1);
+    port = std::ranges::any_of(axes, is_left) ? lowering.temporary({DType::kFloat32, result}, kDense, format)
+                                              : lowering.write(node.outputs[0], kDense, format);
     lowering.emit(
-        std::make_unique<ReduceStep>(*lowering.machine.kernels, kind, x,
+        std::make_unique<ReduceStep>(format.kernels(lowering.machine), kind, x,
                                      from.as_rows(x.inner == 1 ? 1 : x.length, channels), port->as_rows(1, x.inner)),
         node, "reduce");
   }

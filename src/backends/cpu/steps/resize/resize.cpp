@@ -16,8 +16,9 @@ constexpr int64_t kMinChannelsForVectors = 4;
 // For each output row, the input rows are blended into one, which is then resampled across.
 class ResizeStep final : public FusedStep {
  public:
-  ResizeStep(const Kernels& kernels, ResizeAxes axes)
-      : kernels_(kernels),
+  ResizeStep(const Kernels& kernels, ResizeAxes axes, FloatFormat of_floats)
+      : FusedStep(of_floats),
+        kernels_(kernels),
         down_(std::move(axes.down)),
         across_(std::move(axes.across)),
         channels_(axes.channels),
@@ -79,20 +80,24 @@ bool lower_resize(Lowering& lowering, const Node& node) {
     const size_t axis = across.axis;
     const bool has_down = left > 0 && tables[left - 1].axis + 1 == axis;
     const ResizeTable down = has_down ? tables[--left] : unchanged_axis(1, 1);
-    const int64_t channels = product(shape, axis + 1, shape.size());
+    const int64_t inner = product(shape, axis + 1, shape.size());
+    const bool has_pixels = shape.size() >= 4 && axis + 2 == shape.size();
+    const bool is_one_pass = has_pixels && inner >= kMinChannelsForVectors && !port && left == 0;
+    const FloatFormat format = is_one_pass ? lowering.format_for(node) : FloatFormat();
+    const int64_t channels = format.cells(inner);
     const ResizeAxes axes = {down, across, product(shape, 0, axis) / down.input, channels};
-    const Kernels& kernels = lowering.machine.kernels_for(channels);
+    const Kernels& kernels = format.kernels_for(lowering.machine, channels);
     // Vectors that reach past a pixel would need the caller's tensor to be copied first.
     const bool fills_vectors = channels % kernels.lanes == 0;
     const bool is_flat = channels < kMinChannelsForVectors ||
                          (channels < kernels.lanes && !port && lowering.is_callers_whole(node.inputs[0]));
-    std::unique_ptr<Step> step =
-        is_flat ? make_float_resize(*lowering.machine.kernels, axes) : std::make_unique<ResizeStep>(kernels, axes);
+    std::unique_ptr<Step> step = is_flat ? make_float_resize(*lowering.machine.kernels, axes)
+                                         : std::make_unique<ResizeStep>(kernels, axes, format);
 
-    const bool is_image = shape.size() >= 4 && axis + 2 == shape.size() && !is_flat;
+    const bool is_image = has_pixels && !is_flat;
     const Access access = {.is_strided = is_image, .is_exact = is_flat || fills_vectors};
-    step->inputs = {
-        (port ? lowering.use(*port, access) : lowering.read(node.inputs[0], access)).as_rows(across.input, channels)};
+    step->inputs = {(port ? lowering.use(*port, access) : lowering.read(node.inputs[0], access, format))
+                        .as_rows(across.input, channels)};
     step->inputs[0].is_by_rows = is_in_order(down);
     shape[axis] = across.output;
     if (has_down) shape[axis - 1] = down.output;
