@@ -8,9 +8,12 @@
 #include "core/integers.hpp"
 #include "core/limits.hpp"
 #include "core/memory.hpp"
+#include "core/small_vector.hpp"
 
 namespace halfpixel {
 namespace {
+
+constexpr int64_t kMostContemporaries = 128;
 
 // The lowest offset at which `bytes` fit among these ranges.
 int64_t first_gap(std::vector<Interval>& taken, int64_t bytes) {
@@ -45,22 +48,33 @@ ArenaPlan place_by_size(std::span<const Lifetime> blocks, std::vector<size_t> or
 
   // The blocks placed so far, filed under each stretch of steps that they touch, so that finding a block's
   // contemporaries does not take longer as the graph grows.
-  constexpr int64_t kStretch = 32;
-  std::vector<std::vector<size_t>> placed(last_step(blocks) / kStretch + 1);
+  constexpr int64_t kStretch = 8;
+  struct Placed {
+    int64_t first;
+    int64_t last;
+    Interval bytes;
+  };
+  std::vector<SmallVector<Placed, 2 * kStretch>> placed(last_step(blocks) / kStretch + 1);
 
   ArenaPlan plan{std::vector<int64_t>(blocks.size())};
   std::vector<Interval> taken;
+  taken.reserve(kMostContemporaries);
   for (const size_t i : order) {
     const Lifetime& block = blocks[i];
+    const int64_t first = block.first / kStretch;
+    const int64_t last = block.last / kStretch;
     taken.clear();
-    for (int64_t stretch = block.first / kStretch; stretch <= block.last / kStretch; ++stretch) {
-      for (const size_t other : placed[stretch]) {
-        if (blocks[other].first > block.last || blocks[other].last < block.first) continue;
-        taken.push_back({plan.offsets[other], plan.offsets[other] + padded_size(blocks[other])});
+    for (int64_t stretch = first; stretch <= last; ++stretch) {
+      // One that began in an earlier stretch has been seen there.
+      const int64_t earliest = stretch == first ? 0 : stretch * kStretch;
+      for (const Placed& other : placed[stretch]) {
+        if (other.first >= earliest && other.first <= block.last && other.last >= block.first)
+          taken.push_back(other.bytes);
       }
-      placed[stretch].push_back(i);
     }
-    plan.offsets[i] = first_gap(taken, padded_size(block));
+    const int64_t offset = plan.offsets[i] = first_gap(taken, padded_size(block));
+    for (int64_t stretch = first; stretch <= last; ++stretch)
+      placed[stretch].push_back({block.first, block.last, {offset, offset + padded_size(block)}});
     plan.bytes = std::max(plan.bytes, plan.offsets[i] + padded_size(block));
     check_arena_bytes(plan.bytes);
   }
@@ -100,8 +114,8 @@ void check_arena_bytes(int64_t bytes) {
 
 // Placing by size packs better, but compares each block with all its contemporaries.
 ArenaPlan plan_arena(std::span<const Lifetime> blocks) {
-  constexpr int64_t kMostContemporaries = 128;
   std::vector<size_t> used;
+  used.reserve(blocks.size());
   for (size_t i = 0; i < blocks.size(); ++i) {
     if (blocks[i].bytes > 0) used.push_back(i);
   }

@@ -1,9 +1,12 @@
 #include "backend/fixed_parts.hpp"
 
 #include <algorithm>
+#include <string>
+#include <unordered_map>
 
 #include "backend/pipeline.hpp"
 #include "graph/subgraph.hpp"
+#include "halfpixel/error.hpp"
 
 namespace halfpixel {
 namespace {
@@ -28,37 +31,102 @@ std::vector<std::vector<int32_t>> alternate_parts(const Graph& graph) {
   return parts;
 }
 
+// Bytes that are equal only for graphs of one size program that differ in nothing but their names. Empty if that cannot
+// be told.
+std::string signature(const Graph& graph) {
+  constexpr size_t kMaxComparedBytes = 256;
+  std::string bytes;
+  const auto append_ids = [&](const ValueIds& ids) {
+    append_attribute(bytes, ids.size());
+    append_bytes(bytes, ids.data(), ids.size() * sizeof(ValueId));
+  };
+  append_ids(graph.inputs);
+  append_ids(graph.outputs);
+  append_attribute(bytes, graph.values.size());
+  for (const Value& value : graph.values) {
+    if (value.constant.byte_size() > kMaxComparedBytes) return {};
+    append_attributes(bytes, value.type.dtype, value.type.shape, value.slot, static_cast<bool>(value.constant));
+    if (value.constant) append_bytes(bytes, value.constant.data(), value.constant.byte_size());
+  }
+  for (const Node& node : graph.nodes) {
+    const std::string identity = node.op.identity();
+    if (identity.empty()) return {};
+    bytes += identity;
+    append_ids(node.inputs);
+    append_ids(node.outputs);
+  }
+  return bytes;
+}
+
+// A part that runs the steps of an earlier one just like it. Its own are bound only where their names are wanted.
+class Twin final : public Executable {
+ public:
+  Twin(std::shared_ptr<const Executable> first, std::shared_ptr<const PreparedGraph> own,
+       std::shared_ptr<const SlotValues> values)
+      : first_(std::move(first)), own_(std::move(own)), values_(std::move(values)) {}
+
+  size_t arena_bytes(int threads) const override { return first_->arena_bytes(threads); }
+  std::vector<StepProfile> steps() const override { return own_->bind(*values_)->steps(); }
+  void run(const RunContext& context) const override {
+    try {
+      first_->run(context);
+    } catch (const Error&) {
+      own_->bind(*values_)->run(context);  // It fails again, and names the right node.
+    }
+  }
+
+ private:
+  std::shared_ptr<const Executable> first_;
+  std::shared_ptr<const PreparedGraph> own_;
+  std::shared_ptr<const SlotValues> values_;
+};
+
 class PartlyFixed final : public PreparedGraph {
  public:
   PartlyFixed(const Graph& graph, std::span<const std::vector<int32_t>> parts,
               const std::function<std::unique_ptr<PreparedGraph>(Graph)>& prepare) {
     const Uses uses(graph);
     std::vector<PartWiring> wiring;
+    std::unordered_map<std::string, size_t> firsts;  // By signature.
     for (size_t i = 0; i < parts.size(); ++i) {
       if (parts[i].empty()) continue;
       Subgraph part = extract_subgraph(graph, parts[i], values_leaving(graph, uses, parts[i]));
       wiring.push_back({std::move(part.inputs), std::move(part.outputs)});
       const bool is_fixed = i % 2 == 0;
       if (is_fixed) part.graph.sizes = nullptr;
-      std::unique_ptr<PreparedGraph> prepared = prepare(std::move(part.graph));
-      fixed_.emplace_back(is_fixed ? prepared->bind({}) : nullptr);
-      varying_.push_back(is_fixed ? nullptr : std::move(prepared));
+      const std::string key = is_fixed ? "" : signature(part.graph);
+      const size_t first = key.empty() ? parts_.size() : firsts.emplace(key, parts_.size()).first->second;
+      std::shared_ptr<const PreparedGraph> prepared = prepare(std::move(part.graph));
+      parts_.push_back({is_fixed ? prepared->bind({}) : nullptr, is_fixed ? nullptr : prepared, first});
     }
     wiring_ = std::make_shared<PipelineWiring>(graph, wiring);
   }
 
   std::unique_ptr<Executable> bind(const SlotValues& values) const override {
-    std::vector<std::shared_ptr<const Executable>> parts = fixed_;
-    for (size_t i = 0; i < parts.size(); ++i) {
-      if (varying_[i]) parts[i] = varying_[i]->bind(values);
+    const auto kept = std::make_shared<const SlotValues>(values);
+    std::vector<std::shared_ptr<const Executable>> bound(parts_.size());
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const Part& part = parts_[i];
+      if (part.fixed) {
+        bound[i] = part.fixed;
+      } else if (part.first == i) {
+        bound[i] = part.varying->bind(values);
+      } else {
+        bound[i] = std::make_shared<Twin>(bound[part.first], part.varying, kept);
+      }
     }
-    return make_pipeline(wiring_, std::move(parts), values);
+    return make_pipeline(wiring_, std::move(bound), kept);
   }
 
  private:
-  // Each part is in one of these, and null in the other.
-  std::vector<std::shared_ptr<const Executable>> fixed_;
-  std::vector<std::unique_ptr<PreparedGraph>> varying_;
+  struct Part {
+    // It has one of these.
+    std::shared_ptr<const Executable> fixed;
+    std::shared_ptr<const PreparedGraph> varying;
+    size_t first;  // The first part that is like it.
+  };
+
+  std::vector<Part> parts_;
   std::shared_ptr<const PipelineWiring> wiring_;
 };
 

@@ -1,5 +1,6 @@
 // When a language model decodes, the length of its past changes with every token, and yet only its attention sees that.
-// So where most nodes have the same shapes for every size, those are set apart and lowered once.
+// So where most nodes have the same shapes for every size, those are set apart and lowered once. What is left
+// is the same in each layer, so it is bound for one layer and run for them all.
 #pragma once
 
 #include <functional>

@@ -37,16 +37,12 @@ PipelineWiring::PipelineWiring(const Graph& graph, std::span<const PartWiring> p
 class Pipeline final : public Executable {
  public:
   Pipeline(std::shared_ptr<const PipelineWiring> wiring, std::vector<std::shared_ptr<const Executable>> parts,
-           const SlotValues& values)
-      : wiring_(std::move(wiring)), parts_(std::move(parts)) {
+           std::shared_ptr<const SlotValues> values)
+      : wiring_(std::move(wiring)), parts_(std::move(parts)), values_(std::move(values)) {
     std::vector<Lifetime> blocks;
     blocks.reserve(wiring_->passing_.size());
-    passing_.reserve(wiring_->passing_.size());
-    for (const auto& [value, first, last] : wiring_->passing_) {
-      const Sized& own =
-          passing_.emplace_back(value.slot == kNoSlot ? Sized{value.type, value.constant} : values[value.slot]);
-      blocks.push_back({own.value ? 0 : static_cast<int64_t>(own.type.byte_size()), first, last});
-    }
+    for (const auto& [value, first, last] : wiring_->passing_)
+      blocks.push_back({elements_of(value) ? 0 : static_cast<int64_t>(sized_type(value).byte_size()), first, last});
     handle_bytes_ = round_up(static_cast<int64_t>(wiring_->most_tensors_ * sizeof(Tensor)), kAlignment);
     arena_ = plan_arena(blocks);
   }
@@ -88,28 +84,36 @@ class Pipeline final : public Executable {
 
   size_t own_bytes() const { return handle_bytes_ + round_up(arena_.bytes, kAlignment); }
 
+  const TensorType& sized_type(const Value& value) const {
+    return value.slot == kNoSlot ? value.type : (*values_)[value.slot].type;
+  }
+  const Tensor& elements_of(const Value& value) const {
+    return value.slot == kNoSlot ? value.constant : (*values_)[value.slot].value;
+  }
+
   Tensor view_of(const PipelineWiring::Place& place, const RunContext& context) const {
     const auto view = [](const Tensor& tensor) {
       return Tensor::view(tensor.dtype(), tensor.shape(), const_cast<std::byte*>(tensor.data()));
     };
     if (place.kind == Kind::kInput) return view(context.inputs[place.index]);
     if (place.kind == Kind::kOutput) return view(context.outputs[place.index]);
-    const auto& [type, constant] = passing_[place.index];
-    if (constant) return view(constant);
+    const Value& value = wiring_->passing_[place.index].value;
+    if (elements_of(value)) return view(elements_of(value));
+    const TensorType& type = sized_type(value);
     return Tensor::view(type.dtype, type.shape, context.arena + handle_bytes_ + arena_.offsets[place.index]);
   }
 
   std::shared_ptr<const PipelineWiring> wiring_;
   std::vector<std::shared_ptr<const Executable>> parts_;
-  std::vector<Sized> passing_;
+  std::shared_ptr<const SlotValues> values_;
   ArenaPlan arena_;
   int64_t handle_bytes_;
 };
 
 std::unique_ptr<Executable> make_pipeline(std::shared_ptr<const PipelineWiring> wiring,
                                           std::vector<std::shared_ptr<const Executable>> parts,
-                                          const SlotValues& values) {
-  return std::make_unique<Pipeline>(std::move(wiring), std::move(parts), values);
+                                          std::shared_ptr<const SlotValues> values) {
+  return std::make_unique<Pipeline>(std::move(wiring), std::move(parts), std::move(values));
 }
 
 }  // namespace halfpixel

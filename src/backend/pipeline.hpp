@@ -12,8 +12,8 @@ namespace halfpixel {
 
 // The whole graph's values that a part takes and gives.
 struct PartWiring {
-  std::vector<ValueId> inputs;
-  std::vector<ValueId> outputs;
+  ValueIds inputs;
+  ValueIds outputs;
 };
 
 // Where each part's tensors are during a run. It is the same for every size.
@@ -50,6 +50,6 @@ class PipelineWiring {
 // `values` are for the graph's size program, if it has one.
 std::unique_ptr<Executable> make_pipeline(std::shared_ptr<const PipelineWiring> wiring,
                                           std::vector<std::shared_ptr<const Executable>> parts,
-                                          const SlotValues& values = {});
+                                          std::shared_ptr<const SlotValues> values = nullptr);
 
 }  // namespace halfpixel

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/cache_folder.hpp"
+#include "core/cancellation.hpp"
 #include "core/deferred.hpp"
 #include "core/integers.hpp"
 #include "core/memory.hpp"
@@ -144,6 +145,7 @@ Tensor WeightCache::find_or_make(const Tensor& source, const std::string& cache_
   const Digest key = state_->key_of(source, cache_key);
   const std::shared_ptr<Entry> entry = state_->entry_for(key, source);
   if (!entry->is_made) {
+    checkpoint();
     const std::scoped_lock lock(entry->mutex);
     if (!entry->is_made) entry->derived = state_->load_or_make(key, source, make);
     entry->is_made = true;

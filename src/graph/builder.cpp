@@ -1,6 +1,8 @@
 #include "graph/builder.hpp"
 
 #include <algorithm>
+#include <optional>
+#include <string_view>
 
 #include "core/deferred.hpp"
 #include "core/elements.hpp"
@@ -19,7 +21,7 @@ namespace {
 // Which values the outputs depend on.
 std::vector<bool> needed_values(const Graph& graph) {
   std::vector<bool> needed(graph.values.size());
-  const auto mark = [&](const std::vector<ValueId>& ids) {
+  const auto mark = [&](const ValueIds& ids) {
     for (const ValueId id : ids) {
       if (id != kAbsent) needed[id] = true;
     }
@@ -80,11 +82,19 @@ Tensor narrow_table(const Tensor& table) {
   return narrow && narrow.byte_size() < table.byte_size() ? narrow : Tensor();
 }
 
+// Nothing unless the value is a constant that might be a size, or a list of sizes or axes.
+std::optional<std::string_view> bytes_of_list(const Value& value) {
+  const Tensor& list = value.constant;
+  if (!list || list.dtype() != DType::kInt64 || list.shape().size() > 1 || list.size() > kMaxRank) return std::nullopt;
+  return std::string_view(reinterpret_cast<const char*>(list.data()), list.byte_size());
+}
+
 }  // namespace
 
-void Builder::reserve_as_much_as(const Graph& source) {
-  graph_.values.reserve(source.values.size());
-  graph_.nodes.reserve(source.nodes.size());
+// Growing would copy everything, whereas room that is never used is never touched.
+void Builder::reserve(size_t nodes, size_t values) {
+  graph_.nodes.reserve(nodes + nodes / 2);
+  graph_.values.reserve(values + values / 2);
 }
 
 void Builder::continue_from(const Graph& source) {
@@ -105,14 +115,22 @@ Builder Builder::nested() const {
   return builder;
 }
 
-Graph Builder::adopt(Builder nested, std::vector<ValueId> outputs) {
+Graph Builder::adopt(Builder nested, ValueIds outputs) {
   graph_.folding_allowance = std::min(graph_.folding_allowance, nested.graph_.folding_allowance);
   return std::move(nested).finish(std::move(outputs));
 }
 
 ValueId Builder::add_value(Value value) {
+  const auto id = static_cast<ValueId>(graph_.values.size());
+  if (const std::optional<std::string_view> list = bytes_of_list(value)) {
+    const size_t hash = std::hash<std::string_view>()(*list) + value.type.shape.size();
+    const ValueId known = lists_by_hash_.try_emplace(hash, id).first->second;
+    if (known != id && graph_.type(known) == value.type && bytes_of_list(graph_.values[known]) == list) return known;
+  } else if (value.slot != kNoSlot && graph_.sizes->has_value(value.slot)) {
+    if (const ValueId known = sized_values_.try_emplace(value.slot, id).first->second; known != id) return known;
+  }
   graph_.values.push_back(std::move(value));
-  return static_cast<ValueId>(graph_.values.size() - 1);
+  return id;
 }
 
 ValueId Builder::input(const TensorType& type) {
@@ -148,14 +166,21 @@ ValueId Builder::list_of_dims(const Shape& dims) {
   return graph_.sizes && std::ranges::any_of(dims, varies) ? from_sizes(graph_.sizes->list_of(dims)) : ints(dims);
 }
 
+Slot Builder::slot_for(ValueId id, bool with_elements) {
+  if (!with_elements || graph_.constant(id) == nullptr) return graph_.slot_for(id, with_elements);
+  if (const auto known = constants_slots_.find(id); known != constants_slots_.end()) return known->second;
+  return constants_slots_[id] = graph_.slot_for(id, with_elements);
+}
+
 // What would be folded if the sizes were fixed is computed by the size program instead.
-std::vector<ValueId> Builder::add_varying(const Op& op, std::vector<ValueId> inputs) {
+ValueIds Builder::add_varying(const Op& op, ValueIds inputs) {
   const bool are_known = std::ranges::all_of(inputs, [&](ValueId id) { return is_known(graph_, id); });
-  const bool evaluates = op.is<ShapeOf>() || (can_fold(op) && are_known);
-  std::vector<Slot> operands(inputs.size());
+  const bool reads_elements = !op.is<ShapeOf>() && can_fold(op) && are_known;
+  const bool evaluates = reads_elements || op.is<ShapeOf>();
+  Slots operands(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i)
-    operands[i] = graph_.slot_for(inputs[i], evaluates || op.is_shape_operand(i));
-  std::vector<ValueId> outputs;
+    operands[i] = slot_for(inputs[i], reads_elements || op.is_shape_operand(i));
+  ValueIds outputs;
   for (const Slot slot : graph_.sizes->apply(op, operands, evaluates)) outputs.push_back(add_value(value_in(slot)));
   if (evaluates) return outputs;
   for (const ValueId id : outputs) graph_.values[id].producer = static_cast<int32_t>(graph_.nodes.size());
@@ -167,9 +192,9 @@ bool Builder::can_fold(const Op& op) const {
   return !is_control_flow(op) && !op.is<Noise>() && !(graph_.keeps_dequantize && op.is<Dequantize>());
 }
 
-bool Builder::folds(const Op& op, const std::vector<ValueId>& inputs) const {
+bool Builder::folds(const Op& op, const ValueIds& inputs) const {
   const auto is_constant = [&](ValueId id) { return id == kAbsent || graph_.constant(id) != nullptr; };
-  if (!can_fold(op) || !std::ranges::all_of(inputs, is_constant)) return false;
+  if (!std::ranges::all_of(inputs, is_constant) || !can_fold(op)) return false;
   // Only a host is given a graph in which sizes vary. Its kernels multiply a hundred times as fast as the reference,
   // so a product among activations that has turned out to be constant is not worth delaying the start for.
   constexpr int64_t kMostMultiplyAdds = 1 << 20;
@@ -199,7 +224,7 @@ std::vector<Tensor> Builder::fold(const Op& op, const Operands& in, const std::v
   return evaluate(op, operands, types);
 }
 
-std::vector<ValueId> Builder::add_node(const Op& op, std::vector<ValueId> inputs) {
+ValueIds Builder::add_node(const Op& op, ValueIds inputs) {
   while (!inputs.empty() && inputs.back() == kAbsent) inputs.pop_back();
   if (graph_.has_varying(inputs)) return add_varying(op, std::move(inputs));
   const GraphOperands in(graph_, inputs);
@@ -210,8 +235,7 @@ std::vector<ValueId> Builder::add_node(const Op& op, std::vector<ValueId> inputs
   }
 
   if (op.is<ShapeOf>() && (graph_.specialized || in->known(0))) return {ints(in->shape(0))};
-  std::vector<ValueId> outputs;
-  outputs.reserve(types.size());
+  ValueIds outputs;
   if (folds(op, inputs)) {
     for (Tensor& result : fold(op, in, types)) outputs.push_back(add_value({type_of(result), std::move(result)}));
     return outputs;
@@ -228,7 +252,7 @@ std::vector<ValueId> Builder::add_node(const Op& op, std::vector<ValueId> inputs
   return outputs;
 }
 
-const Node* Builder::repeat(const Graph& source, const Node& node, std::vector<ValueId>& inputs) {
+const Node* Builder::repeat(const Graph& source, const Node& node, ValueIds& inputs) {
   const auto is_alike = [&](ValueId before, ValueId now) {
     if (before == kAbsent) return true;
     return source.type(before) == graph_.type(now) && source.values[before].slot == graph_.values[now].slot &&
@@ -236,18 +260,20 @@ const Node* Builder::repeat(const Graph& source, const Node& node, std::vector<V
   };
   if (node.op.is<ShapeOf>() || folds(node.op, inputs) || !std::ranges::equal(node.inputs, inputs, is_alike))
     return nullptr;
-  std::vector<ValueId> outputs = node.outputs;
-  for (ValueId& id : outputs)
-    id = add_value({source.type(id), {}, static_cast<int32_t>(graph_.nodes.size()), source.values[id].slot});
+  ValueIds outputs = node.outputs;
+  for (ValueId& id : outputs) {
+    graph_.values.emplace_back(source.values[id]).producer = static_cast<int32_t>(graph_.nodes.size());
+    id = static_cast<ValueId>(graph_.values.size() - 1);
+  }
   graph_.nodes.push_back({name_, node.op, std::move(inputs), std::move(outputs)});
   return &graph_.nodes.back();
 }
 
-Graph Builder::finish(std::vector<ValueId> outputs) && {
+Graph Builder::finish(ValueIds outputs) && {
   graph_.outputs = std::move(outputs);
   const std::vector<bool> needed = needed_values(graph_);
 
-  std::vector<ValueId> new_ids(graph_.values.size(), kAbsent);
+  ValueIds new_ids(graph_.values.size(), kAbsent);
   ValueId kept = 0;
   for (size_t id = 0; id < needed.size(); ++id) {
     if (!needed[id]) continue;
@@ -257,7 +283,7 @@ Graph Builder::finish(std::vector<ValueId> outputs) && {
   graph_.values.resize(kept);
   std::erase_if(graph_.nodes, [&](const Node& node) { return !needed[node.outputs[0]]; });
 
-  const auto renumber = [&](std::vector<ValueId>& ids) {
+  const auto renumber = [&](ValueIds& ids) {
     for (ValueId& id : ids) id = id == kAbsent ? kAbsent : new_ids[id];
   };
   renumber(graph_.inputs);

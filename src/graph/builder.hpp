@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -19,7 +20,8 @@ class Builder {
 
   // For a rewrite of `source`: folds on the same terms.
   void continue_from(const Graph& source);
-  void reserve_as_much_as(const Graph& source);
+  // Makes room for about so many.
+  void reserve(size_t nodes, size_t values);
   // See Graph::sizes.
   void vary_sizes(std::shared_ptr<SizeProgram> sizes) { graph_.sizes = std::move(sizes); }
   // See Graph::has_open_sizes.
@@ -34,7 +36,7 @@ class Builder {
   RankGuesses& rank_guesses() const { return *rank_guesses_; }
   // A builder for the graph of an If or a Loop, on the same terms, and that graph once it is complete.
   Builder nested() const;
-  Graph adopt(Builder nested, std::vector<ValueId> outputs);
+  Graph adopt(Builder nested, ValueIds outputs);
 
   ValueId input(const TensorType& type);
   ValueId constant(Tensor tensor);
@@ -50,16 +52,16 @@ class Builder {
   void set_name(std::string_view name) { name_ = name; }
   const std::string& name() const { return name_; }
   // For an operator with one output.
-  ValueId add(const Op& op, std::vector<ValueId> inputs) { return add_node(op, std::move(inputs)).front(); }
+  ValueId add(const Op& op, ValueIds inputs) { return add_node(op, std::move(inputs)).front(); }
   // The same, with the operator's handle and the list made here rather than at each of the many calls.
   template <Operator T>
   [[gnu::noinline]] ValueId add(T op, std::initializer_list<ValueId> inputs) {
-    return add(Op(std::move(op)), std::vector(inputs));
+    return add(Op(std::move(op)), ValueIds(inputs));
   }
-  std::vector<ValueId> add_node(const Op& op, std::vector<ValueId> inputs);
+  ValueIds add_node(const Op& op, ValueIds inputs);
   // Adds a node of another graph without applying its shape rule again. That is only for operands of the same types,
   // and the same constants; with any others it returns null. The result lasts until the next change.
-  const Node* repeat(const Graph& source, const Node& node, std::vector<ValueId>& inputs);
+  const Node* repeat(const Graph& source, const Node& node, ValueIds& inputs);
 
   // These return copies, which stay valid as the graph grows.
   DType dtype(ValueId id) const { return graph_.dtype(id); }
@@ -72,17 +74,22 @@ class Builder {
   const Graph& graph() const { return graph_; }
 
   // Drops every node and constant that the outputs do not need.
-  Graph finish(std::vector<ValueId> outputs) &&;
+  Graph finish(ValueIds outputs) &&;
 
  private:
   ValueId add_value(Value value);
   Value value_in(Slot slot) const;
-  std::vector<ValueId> add_varying(const Op& op, std::vector<ValueId> inputs);
+  Slot slot_for(ValueId id, bool with_elements);
+  ValueIds add_varying(const Op& op, ValueIds inputs);
   bool can_fold(const Op& op) const;
-  bool folds(const Op& op, const std::vector<ValueId>& inputs) const;
+  bool folds(const Op& op, const ValueIds& inputs) const;
   std::vector<Tensor> fold(const Op& op, const Operands& in, const std::vector<TensorType>& types);
 
   Graph graph_;
+  // Lists of sizes are most of an exported transformer's values, and few of them differ. So each is added once.
+  std::unordered_map<size_t, ValueId> lists_by_hash_;
+  std::unordered_map<Slot, ValueId> sized_values_;
+  std::unordered_map<ValueId, Slot> constants_slots_;
   std::string name_;
   RankGuesses* rank_guesses_ = nullptr;
   bool has_fixed_dimensions_ = false;

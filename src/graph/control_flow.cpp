@@ -29,8 +29,8 @@ TensorType either(TensorType a, const TensorType& b, size_t output) {
 bool is_operand(const Builder& builder, ValueId id) { return id != kAbsent && !builder.value(id); }
 
 // Constants are copied, so that a backend can pack them once. The others become inputs.
-Values bring_in(const Builder& builder, const Values& outer, Builder& nested) {
-  Values own;
+ValueIds bring_in(const Builder& builder, const ValueIds& outer, Builder& nested) {
+  ValueIds own;
   for (const ValueId id : outer) {
     own.push_back(is_operand(builder, id) ? nested.input(builder.graph().type(id))
                   : id == kAbsent         ? kAbsent
@@ -39,7 +39,7 @@ Values bring_in(const Builder& builder, const Values& outer, Builder& nested) {
   return own;
 }
 
-Values with_operands(const Builder& builder, Values first, const Values& outer) {
+ValueIds with_operands(const Builder& builder, ValueIds first, const ValueIds& outer) {
   std::ranges::copy_if(outer, std::back_inserter(first), [&](ValueId id) { return is_operand(builder, id); });
   return first;
 }
@@ -78,30 +78,30 @@ void If::evaluate(const Operands& /*in*/, std::span<Tensor> /*out*/) { throw uns
 
 void Loop::evaluate(const Operands& in, std::span<Tensor> out) { If::evaluate(in, out); }
 
-Values add_if(Builder& builder, ValueId condition, const Values& outer, const BranchWriter& branch) {
+ValueIds add_if(Builder& builder, ValueId condition, const ValueIds& outer, const BranchWriter& branch) {
   if (const Tensor known = builder.value(condition); known && known.size() == 1) {
     return branch(builder, read_integer(known, 0) != 0, outer);
   }
   const auto write = [&](bool side) {
     Builder nested = builder.nested();
-    Values results = branch(nested, side, bring_in(builder, outer, nested));
+    ValueIds results = branch(nested, side, bring_in(builder, outer, nested));
     return std::make_shared<const Graph>(builder.adopt(std::move(nested), std::move(results)));
   };
   return builder.add_node(If{write(true), write(false)}, with_operands(builder, {condition}, outer));
 }
 
-Values add_loop(Builder& builder, ValueId limit, ValueId condition, const Values& carried, const Values& outer,
-                const BodyWriter& body) {
-  Values inputs = {limit != kAbsent ? limit : builder.ints({INT64_MAX}),
-                   condition != kAbsent ? condition : builder.scalar(DType::kBool, 1)};
+ValueIds add_loop(Builder& builder, ValueId limit, ValueId condition, const ValueIds& carried, const ValueIds& outer,
+                  const BodyWriter& body) {
+  ValueIds inputs = {limit != kAbsent ? limit : builder.ints({INT64_MAX}),
+                     condition != kAbsent ? condition : builder.scalar(DType::kBool, 1)};
   std::vector<TensorType> types;
   for (const ValueId id : carried) types.push_back(builder.graph().type(inputs.emplace_back(id)));
   while (true) {
     Builder nested = builder.nested();
     const ValueId turn = nested.input({DType::kInt64, {}});
-    Values own;
+    ValueIds own;
     for (const TensorType& type : types) own.push_back(nested.input(type));
-    Values results = body(nested, turn, own, bring_in(builder, outer, nested));
+    ValueIds results = body(nested, turn, own, bring_in(builder, outer, nested));
     if (results.size() <= carried.size()) {
       throw invalid("its body gives {} outputs, too few for a condition and {} carried values", results.size(),
                     carried.size());

@@ -48,17 +48,15 @@ struct Loop {
 
 inline bool is_control_flow(const Op& op) { return op.is<If, Loop>(); }
 
-using Values = std::vector<ValueId>;
-
 // `branch` adds one side's nodes to a builder, given that builder's own values for `outer`, and returns its results.
 // With a constant condition, the chosen side's nodes join `builder` itself.
-using BranchWriter = std::function<Values(Builder&, bool side, const Values& outer)>;
-Values add_if(Builder& builder, ValueId condition, const Values& outer, const BranchWriter& branch);
+using BranchWriter = std::function<ValueIds(Builder&, bool side, const ValueIds& outer)>;
+ValueIds add_if(Builder& builder, ValueId condition, const ValueIds& outer, const BranchWriter& branch);
 
 // `body` is called again for as long as it shows that a dimension of a carried value can change. The limit and the
 // condition may be absent.
-using BodyWriter = std::function<Values(Builder&, ValueId turn, const Values& carried, const Values& outer)>;
-Values add_loop(Builder& builder, ValueId limit, ValueId condition, const Values& carried, const Values& outer,
-                const BodyWriter& body);
+using BodyWriter = std::function<ValueIds(Builder&, ValueId turn, const ValueIds& carried, const ValueIds& outer)>;
+ValueIds add_loop(Builder& builder, ValueId limit, ValueId condition, const ValueIds& carried, const ValueIds& outer,
+                  const BodyWriter& body);
 
 }  // namespace halfpixel

@@ -12,8 +12,8 @@ const CustomOperator* find_custom(std::span<const CustomOperator> definitions, s
   return found == definitions.end() ? nullptr : &*found;
 }
 
-std::vector<ValueId> add_custom(Builder& builder, const CustomOperator& definition, Tensors attributes,
-                                std::vector<ValueId> inputs, size_t listed) {
+ValueIds add_custom(Builder& builder, const CustomOperator& definition, Tensors attributes, ValueIds inputs,
+                    size_t listed) {
   for (ValueId& id : inputs) {
     if (id == kAbsent) id = builder.constant(Tensor(DType::kFloat32, {0}));
   }

@@ -14,8 +14,8 @@ namespace halfpixel {
 const CustomOperator* find_custom(std::span<const CustomOperator> definitions, std::string_view name);
 
 // Returns its outputs, of which there must be at least `listed`. An absent input becomes a float32 [0].
-std::vector<ValueId> add_custom(Builder& builder, const CustomOperator& definition, Tensors attributes,
-                                std::vector<ValueId> inputs, size_t listed = 1);
+ValueIds add_custom(Builder& builder, const CustomOperator& definition, Tensors attributes, ValueIds inputs,
+                    size_t listed = 1);
 
 // Attributes, in the types that custom operators are promised.
 template <class T>

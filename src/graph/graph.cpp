@@ -7,14 +7,13 @@
 namespace halfpixel {
 namespace {
 
-std::vector<Operand> operand_list(const Graph& graph, const std::vector<ValueId>& ids) {
-  std::vector<Operand> list;
-  list.reserve(ids.size());
+OperandList operand_list(const Graph& graph, const ValueIds& ids) {
+  OperandList list;
   for (const ValueId id : ids) list.push_back(id == kAbsent ? Operand{} : Operand{&graph.type(id), graph.constant(id)});
   return list;
 }
 
-std::string value_list(const Graph& graph, const std::vector<ValueId>& ids) {
+std::string value_list(const Graph& graph, const ValueIds& ids) {
   std::vector<std::string> parts;
   parts.reserve(ids.size());
   for (const ValueId id : ids) {
@@ -30,7 +29,7 @@ std::string value_list(const Graph& graph, const std::vector<ValueId>& ids) {
 
 }  // namespace
 
-bool Graph::has_varying(const std::vector<ValueId>& ids) const {
+bool Graph::has_varying(const ValueIds& ids) const {
   return sizes && std::ranges::any_of(ids, [&](ValueId id) { return id != kAbsent && values[id].slot != kNoSlot; });
 }
 
@@ -41,7 +40,7 @@ Slot Graph::slot_for(ValueId id, bool with_elements) const {
   return with_elements || !follows_from_sizes(id) ? value.slot : sizes->of_dims(value.type.dtype, dims(id));
 }
 
-GraphOperands::GraphOperands(const Graph& graph, const std::vector<ValueId>& ids)
+GraphOperands::GraphOperands(const Graph& graph, const ValueIds& ids)
     : list_(operand_list(graph, ids)), operands_(list_) {}
 
 Uses::Uses(const Graph& graph) : counts_(graph.values.size()), readers_(graph.values.size()) {

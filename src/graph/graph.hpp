@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/limits.hpp"
+#include "core/small_vector.hpp"
 #include "graph/size_program.hpp"
 #include "ops/op.hpp"
 
@@ -13,6 +14,7 @@ namespace halfpixel {
 using ValueId = int32_t;
 // Stands for an optional operand that is not given.
 inline constexpr ValueId kAbsent = -1;
+using ValueIds = SmallVector<ValueId, 6>;
 
 struct Value {
   TensorType type;
@@ -26,8 +28,8 @@ struct Value {
 struct Node {
   std::string name;  // Of the file's node that it came from; several may share one.
   Op op;
-  std::vector<ValueId> inputs;
-  std::vector<ValueId> outputs;
+  ValueIds inputs;
+  ValueIds outputs;
 
   ValueId input(size_t i) const { return i < inputs.size() ? inputs[i] : kAbsent; }
 };
@@ -36,8 +38,8 @@ struct Node {
 struct Graph {
   std::vector<Value> values;
   std::vector<Node> nodes;
-  std::vector<ValueId> inputs;
-  std::vector<ValueId> outputs;  // May repeat a value, or name an input or a constant.
+  ValueIds inputs;
+  ValueIds outputs;  // May repeat a value, or name an input or a constant.
   // Every known dimension is final. Until then even a known one may change, since some formats let callers resize an
   // input, and no rewrite may depend on one.
   bool specialized = false;
@@ -65,7 +67,7 @@ struct Graph {
   bool follows_from_sizes(ValueId id) const {
     return id != kAbsent && values[id].slot != kNoSlot && sizes->has_value(values[id].slot);
   }
-  bool has_varying(const std::vector<ValueId>& ids) const;
+  bool has_varying(const ValueIds& ids) const;
   // The slot for any value, or for its type alone.
   Slot slot_for(ValueId id, bool with_elements) const;
 };
@@ -73,7 +75,7 @@ struct Graph {
 // Some of a graph's values as Operands. It lasts until the graph changes.
 class GraphOperands {
  public:
-  GraphOperands(const Graph& graph, const std::vector<ValueId>& ids);
+  GraphOperands(const Graph& graph, const ValueIds& ids);
   GraphOperands(const GraphOperands&) = delete;
   GraphOperands& operator=(const GraphOperands&) = delete;
 
@@ -81,7 +83,7 @@ class GraphOperands {
   const Operands* operator->() const { return &operands_; }
 
  private:
-  std::vector<Operand> list_;
+  OperandList list_;
   Operands operands_;
 };
 

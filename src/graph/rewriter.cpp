@@ -7,7 +7,7 @@ namespace halfpixel {
 Rewriter::Rewriter(const Graph& source, bool specialized, Extent extent) : source_(source), builder_(specialized) {
   builder_.continue_from(source);
   if (extent == Extent::kPart) return;
-  builder_.reserve_as_much_as(source);
+  builder_.reserve(source.nodes.size(), source.values.size());
   new_ids_.resize(source.values.size(), kAbsent);
 }
 
@@ -28,24 +28,24 @@ ValueId Rewriter::operator[](ValueId old) {
   return id;
 }
 
-std::vector<ValueId> Rewriter::operator[](const std::vector<ValueId>& old) {
-  std::vector<ValueId> ids = old;
+ValueIds Rewriter::operator[](const ValueIds& old) {
+  ValueIds ids = old;
   for (ValueId& id : ids) id = (*this)[id];
   return ids;
 }
 
 void Rewriter::copy(const Node& node) {
-  std::vector<ValueId> inputs = (*this)[node.inputs];
+  ValueIds inputs = (*this)[node.inputs];
   builder_.set_name(node.name);
   const Node* repeated = builder_.repeat(source_, node, inputs);
   if (repeated == nullptr) return replace(node, node.op, std::move(inputs));
   for (size_t i = 0; i < node.outputs.size(); ++i) bind(node.outputs[i], repeated->outputs[i]);
 }
 
-void Rewriter::replace(const Node& node, const Op& op, std::vector<ValueId> inputs) {
+void Rewriter::replace(const Node& node, const Op& op, ValueIds inputs) {
   builder_.set_name(node.name);
   try {
-    const std::vector<ValueId> outputs = builder_.add_node(op, std::move(inputs));
+    const ValueIds outputs = builder_.add_node(op, std::move(inputs));
     for (size_t i = 0; i < outputs.size(); ++i) bind(node.outputs[i], outputs[i]);
   } catch (const Error& error) {
     throw error.within(describe_node(node.name, op.name()));
@@ -53,7 +53,7 @@ void Rewriter::replace(const Node& node, const Op& op, std::vector<ValueId> inpu
 }
 
 Graph Rewriter::finish() && {
-  std::vector<ValueId> outputs = (*this)[source_.outputs];
+  ValueIds outputs = (*this)[source_.outputs];
   return std::move(builder_).finish(std::move(outputs));
 }
 

@@ -21,12 +21,12 @@ class Rewriter {
   Builder& builder() { return builder_; }
   // The new value for an old one that is bound, constant or absent.
   ValueId operator[](ValueId old);
-  std::vector<ValueId> operator[](const std::vector<ValueId>& old);
+  ValueIds operator[](const ValueIds& old);
   void bind(ValueId old, ValueId replacement) { new_id(old) = replacement; }
 
   void copy(const Node& node);
   // Adds a node under the old one's name, and binds the old one's outputs to its own.
-  void replace(const Node& node, const Op& op, std::vector<ValueId> inputs);
+  void replace(const Node& node, const Op& op, ValueIds inputs);
 
   Graph finish() &&;
 
@@ -35,7 +35,7 @@ class Rewriter {
 
   const Graph& source_;
   Builder builder_;
-  std::vector<ValueId> new_ids_;
+  ValueIds new_ids_;
   std::map<ValueId, ValueId> new_ids_of_part_;
 };
 

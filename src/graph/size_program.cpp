@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "core/elements.hpp"
 #include "core/error.hpp"
@@ -21,7 +22,7 @@ bool have_equal_elements(const Tensor& a, const Tensor& b) {
 
 Operand operand_of(const Sized& sized) { return {&sized.type, sized.value ? &sized.value : nullptr}; }
 
-std::string content_of(std::string name, const std::vector<Slot>& operands) {
+std::string content_of(std::string name, const Slots& operands) {
   if (name.empty()) return name;
   append_bytes(name, operands.data(), operands.size() * sizeof(Slot));
   append_attribute(name, operands.size());
@@ -29,19 +30,21 @@ std::string content_of(std::string name, const std::vector<Slot>& operands) {
 }
 
 // `computed_bytes` counts against the limit on folded constants.
-std::vector<Sized> results_of(const Op& op, const Operands& in, bool evaluates, int64_t& computed_bytes) {
-  std::vector<Sized> results;
-  std::vector<Tensor> tensors;
-  for (const TensorType& type : op.infer(in)) {
+std::vector<TensorType> result_types(const Op& op, const Operands& in, bool evaluates, int64_t& computed_bytes) {
+  std::vector<TensorType> types = op.infer(in);
+  for (const TensorType& type : types) {
     if (!type.shape.is_static()) throw unsupported("a shape depends on the data");
     check_size(type);
     if (evaluates) computed_bytes += static_cast<int64_t>(type.byte_size());
     if (computed_bytes > limit(Limit::kFoldedBytes)) throw over_limit("too much follows from the sizes");
-    results.push_back(
-        {type, evaluates ? tensors.emplace_back(Tensor::uninitialized(type.dtype, type.shape)) : Tensor()});
   }
-  if (evaluates) op.evaluate(in, tensors);
-  return results;
+  return types;
+}
+
+void evaluate(const Op& op, const Operands& in, const std::vector<TensorType>& types, std::vector<Tensor>& results) {
+  results.clear();
+  for (const TensorType& type : types) results.push_back(Tensor::uninitialized(type.dtype, type.shape));
+  op.evaluate(in, results);
 }
 
 }  // namespace
@@ -61,7 +64,7 @@ Shape SizeProgram::lengths_in(size_t example, Shape dims) const {
   return dims;
 }
 
-Slot SizeProgram::slot_of(std::vector<Sized> examples) {
+Slot SizeProgram::slot_of(std::vector<Sized> examples, bool is_pending) {
   const Sized& first = examples[0];
   Shape dims = first.type.shape;
   std::vector<int64_t> lengths(examples.size());
@@ -83,13 +86,13 @@ Slot SizeProgram::slot_of(std::vector<Sized> examples) {
 
   const auto slot = static_cast<Slot>(slots_.size());
   const auto is_small = [](const Sized& example) { return example.value.byte_size() <= kMaxComparedBytes; };
-  if (std::ranges::all_of(examples, is_small)) {
+  if (!is_pending && std::ranges::all_of(examples, is_small)) {
     std::string content;
     append_attributes(content, examples[0].type.dtype, dims, has_value);
     for (const Sized& example : examples) append_bytes(content, example.value.data(), example.value.byte_size());
     if (const auto [entry, is_new] = slots_by_content_.emplace(content, slot); !is_new) return entry->second;
   }
-  slots_.push_back({dims, std::move(examples), has_value, is_fixed});
+  slots_.push_back({examples[0].type.dtype, dims, std::move(examples), has_value || is_pending, is_fixed, is_pending});
   return slot;
 }
 
@@ -129,40 +132,72 @@ Slot SizeProgram::list_of(const Shape& dims) {
   return from_dims(std::move(examples), dims);
 }
 
-std::vector<Operand> SizeProgram::operands_in(size_t example, const std::vector<Slot>& operands) const {
-  std::vector<Operand> list;
-  list.reserve(operands.size());
+OperandList SizeProgram::operands_in(size_t example, const Slots& operands) const {
+  OperandList list;
   for (const Slot slot : operands)
     list.push_back(slot == kNoSlot ? Operand{} : operand_of(slots_[slot].examples[is_fixed(slot) ? 0 : example]));
   return list;
 }
 
-std::vector<Slot> SizeProgram::apply(const Op& op, const std::vector<Slot>& operands, bool evaluates) {
+void SizeProgram::evaluate_pending() {
+  for (const size_t index : pending_) {
+    const Instruction& instruction = instructions_[index];
+    SlotFacts& result = slots_[instruction.results[0]];
+    for (size_t example = 0; example < examples_; ++example) {
+      Sized& own = result.examples[example];
+      Tensor elements = Tensor::uninitialized(own.type.dtype, own.type.shape);
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it has one.
+      instruction.op->evaluate(Operands(operands_in(example, instruction.operands)), {&elements, 1});
+      own.value = std::move(elements);
+    }
+    result.is_pending = false;
+  }
+  pending_.clear();
+}
+
+// A large result whose shape varies, such as a mask, is unlike any other whatever its elements are. So for the examples
+// those are left pending, until a shape or a result that may be fixed depends on them. Few ever do.
+Slots SizeProgram::apply(const Op& op, const Slots& operands, bool evaluates) {
   std::string content = content_of(op.identity(), operands);
-  if (!content.empty()) content += evaluates ? "evaluate" : "infer";
+  if (!content.empty()) content += evaluates ? 'e' : 'i';
   if (const auto found = instructions_by_content_.find(content); found != instructions_by_content_.end())
     return instructions_[found->second].results;
 
-  std::vector<std::vector<Sized>> results;  // By output, and then by example.
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (op.is_shape_operand(i) && is_pending(operands[i])) evaluate_pending();
+  }
+  std::vector<std::vector<TensorType>> types;  // By example, and then by output.
   const int64_t computed_before = computed_bytes_;
   for (size_t example = 0; example < examples_; ++example) {
     computed_bytes_ = computed_before;
-    std::vector<Sized> own = results_of(op, Operands(operands_in(example, operands)), evaluates, computed_bytes_);
-    if (example == 0) results.resize(own.size());
-    if (own.size() != results.size()) throw unsupported("the number of outputs depends on the sizes");
-    for (size_t i = 0; i < own.size(); ++i) results[i].push_back(std::move(own[i]));
+    types.push_back(result_types(op, Operands(operands_in(example, operands)), evaluates, computed_bytes_));
+    if (types.back().size() != types[0].size()) throw unsupported("the number of outputs depends on the sizes");
+  }
+  const size_t count = types[0].size();
+  const bool reads_pending = std::ranges::any_of(operands, [&](Slot slot) { return is_pending(slot); });
+  const bool shape_varies = std::ranges::count(types, types[0]) != std::ssize(types);
+  const bool waits =
+      evaluates && count == 1 && shape_varies && (reads_pending || types[0][0].byte_size() > kMaxComparedBytes);
+  if (evaluates && !waits && reads_pending) evaluate_pending();
+
+  std::vector<std::vector<Sized>> results(count);  // By output, and then by example.
+  std::vector<Tensor> tensors(count);
+  for (size_t example = 0; example < examples_; ++example) {
+    if (evaluates && !waits) evaluate(op, Operands(operands_in(example, operands)), types[example], tensors);
+    for (size_t i = 0; i < count; ++i) results[i].push_back({types[example][i], tensors[i]});
   }
   Instruction instruction = {evaluates ? Instruction::Kind::kEvaluate : Instruction::Kind::kInfer, operands, {}, op};
-  for (std::vector<Sized>& examples : results) instruction.results.push_back(slot_of(std::move(examples)));
+  for (std::vector<Sized>& examples : results) instruction.results.push_back(slot_of(std::move(examples), waits));
   if (!content.empty()) instructions_by_content_[content] = instructions_.size();
+  if (waits) pending_.push_back(instructions_.size());
   return instructions_.emplace_back(std::move(instruction)).results;
 }
 
-std::optional<Shape> SizeProgram::assume(const std::string& name, const std::vector<Slot>& operands,
-                                         const Measure& measure) {
+std::optional<Shape> SizeProgram::assume(const std::string& name, const Slots& operands, const Measure& measure) {
   const std::string content = content_of(name, operands);
   if (const auto found = instructions_by_content_.find(content); found != instructions_by_content_.end())
     return instructions_[found->second].numbers;
+  if (std::ranges::any_of(operands, [&](Slot slot) { return is_pending(slot); })) evaluate_pending();
   const Shape first = measure(Operands(operands_in(0, operands)));
   for (size_t example = 1; example < examples_; ++example) {
     if (measure(Operands(operands_in(example, operands))) != first) return std::nullopt;
@@ -202,9 +237,14 @@ class SizeProgram::Execution {
     }
     const bool evaluates = instruction.kind == Instruction::Kind::kEvaluate;
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): these kinds have one.
-    const std::vector<Sized> results = results_of(*instruction.op, in, evaluates, computed_bytes_);
-    return std::ranges::equal(instruction.results, results,
-                              [&](Slot slot, const Sized& result) { return set(slot, result); });
+    const Op& op = *instruction.op;
+    const std::vector<TensorType> types = result_types(op, in, evaluates, computed_bytes_);
+    if (types.size() != instruction.results.size()) return false;
+    if (evaluates) evaluate(op, in, types, results_);
+    for (size_t i = 0; i < types.size(); ++i) {
+      if (!set(instruction.results[i], types[i], evaluates ? &results_[i] : nullptr)) return false;
+    }
+    return true;
   }
 
   SlotValues finish() && { return std::move(values_); }
@@ -213,19 +253,22 @@ class SizeProgram::Execution {
   bool take_input(Slot slot) {
     const Tensor& input = inputs_.front();
     inputs_ = inputs_.subspan(1);
-    return set(slot, {type_of(input), program_.has_value(slot) ? input.clone() : Tensor()});
+    if (!program_.has_value(slot)) return set(slot, type_of(input), nullptr);
+    Tensor copy = input.clone();
+    return set(slot, type_of(input), &copy);
   }
 
   bool make_from_dims(Slot slot, Shape dims) {
     for (int64_t& dim : dims) {
       if (varies(dim)) dim = lengths_[size_index(dim)];
     }
-    if (!program_.has_value(slot)) return set(slot, {{program_.dtype(slot), dims}});
-    const Tensor list = list_tensor(dims);
-    return set(slot, {type_of(list), list});
+    if (!program_.has_value(slot)) return set(slot, {program_.dtype(slot), dims}, nullptr);
+    Tensor list = list_tensor(dims);
+    return set(slot, type_of(list), &list);
   }
 
-  bool set(Slot slot, const Sized& result) {
+  // It may take the elements.
+  bool set(Slot slot, const TensorType& type, Tensor* elements) {
     const SlotFacts& facts = program_.slots_[slot];
     const auto fits = [&](int64_t dim, int64_t length) {
       if (!varies(dim)) return dim == length;
@@ -233,11 +276,12 @@ class SizeProgram::Execution {
       if (known == 0) known = length;
       return length > 0 && length == known;
     };
-    if (result.type.dtype != program_.dtype(slot) || !std::ranges::equal(facts.dims, result.type.shape, fits))
-      return false;
+    if (type.dtype != facts.dtype || !std::ranges::equal(facts.dims, type.shape, fits)) return false;
     const Tensor& earlier = program_.at(values_, slot).value;
-    if (earlier) return have_equal_elements(earlier, result.value);
-    values_[slot] = result;
+    if (earlier) return have_equal_elements(earlier, *elements);
+    if (facts.is_fixed) return true;
+    values_[slot].type = type;
+    if (elements != nullptr) values_[slot].value = std::move(*elements);
     return true;
   }
 
@@ -245,7 +289,8 @@ class SizeProgram::Execution {
   std::span<const Tensor> inputs_;  // Those not yet taken.
   std::vector<int64_t> lengths_;    // Of each size; 0 until it is set.
   SlotValues values_;
-  std::vector<Operand> operands_;
+  OperandList operands_;
+  std::vector<Tensor> results_;
   int64_t computed_bytes_ = 0;
 };
 

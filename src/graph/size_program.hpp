@@ -20,6 +20,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/small_vector.hpp"
 #include "ops/op.hpp"
 
 namespace halfpixel {
@@ -33,6 +34,8 @@ struct Sized {
 // What the program knows as one: all values that have the same type, and the same known elements, in every example.
 using Slot = int32_t;
 inline constexpr Slot kNoSlot = -1;
+using Slots = SmallVector<Slot, 6>;
+using OperandList = SmallVector<Operand, 12>;
 
 // What each slot holds for one set of inputs.
 using SlotValues = std::vector<Sized>;
@@ -56,12 +59,12 @@ class SizeProgram {
   Slot of_dims(DType dtype, const Shape& dims);
   Slot list_of(const Shape& dims);
   // The results of an operator, whose elements are computed too if `evaluates`. Absent operands have no slot.
-  std::vector<Slot> apply(const Op& op, const std::vector<Slot>& operands, bool evaluates);
+  Slots apply(const Op& op, const Slots& operands, bool evaluates);
   // What `measure` gives, if that is the same for every example; the program then admits only inputs for which it is.
   // Measures with the same name must be the same function. One with no name is unlike any other.
-  std::optional<Shape> assume(const std::string& name, const std::vector<Slot>& operands, const Measure& measure);
+  std::optional<Shape> assume(const std::string& name, const Slots& operands, const Measure& measure);
 
-  DType dtype(Slot slot) const { return slots_[slot].examples[0].type.dtype; }
+  DType dtype(Slot slot) const { return slots_[slot].dtype; }
   const Shape& dims(Slot slot) const { return slots_[slot].dims; }
   // As it is for the inputs that the graph is first wanted for.
   const Sized& example(Slot slot) const { return slots_[slot].examples.back(); }
@@ -78,18 +81,20 @@ class SizeProgram {
 
  private:
   struct SlotFacts {
+    DType dtype;
     Shape dims;
     std::vector<Sized> examples;
     bool has_value;
     bool is_fixed;
+    bool is_pending = false;  // Its examples have no elements yet.
   };
 
   struct Instruction {
     enum class Kind { kInput, kFromDims, kInfer, kEvaluate, kCheck };
 
     Kind kind;
-    std::vector<Slot> operands = {};
-    std::vector<Slot> results = {};
+    Slots operands = {};
+    Slots results = {};
     std::optional<Op> op = {};
     Measure measure = {};
     Shape numbers = {};  // What the measure must give, or the dims to list.
@@ -99,14 +104,17 @@ class SizeProgram {
 
   int64_t dim_of(const std::vector<int64_t>& lengths);
   Shape lengths_in(size_t example, Shape dims) const;
-  Slot slot_of(std::vector<Sized> examples);
+  Slot slot_of(std::vector<Sized> examples, bool is_pending = false);
   Slot from_dims(std::vector<Sized> examples, const Shape& listed);
-  std::vector<Operand> operands_in(size_t example, const std::vector<Slot>& operands) const;
+  OperandList operands_in(size_t example, const Slots& operands) const;
+  bool is_pending(Slot slot) const { return slot != kNoSlot && slots_[slot].is_pending; }
+  void evaluate_pending();
 
   size_t examples_;
   std::deque<SlotFacts> slots_;
   std::vector<Instruction> instructions_;
   std::vector<std::vector<int64_t>> sizes_;  // Each one's length in each example.
+  std::vector<size_t> pending_;              // The instructions whose results are pending.
   int64_t computed_bytes_ = 0;
 
   // What has been recorded already.

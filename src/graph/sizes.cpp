@@ -4,11 +4,9 @@
 
 namespace halfpixel {
 
-std::optional<Shape> assume(const Graph& graph, const std::string& name, const std::vector<ValueId>& ids,
-                            const Measure& measure) {
+std::optional<Shape> assume(const Graph& graph, const std::string& name, const ValueIds& ids, const Measure& measure) {
   if (!graph.has_varying(ids)) return measure(GraphOperands(graph, ids));
-  std::vector<Slot> slots;
-  slots.reserve(ids.size());
+  Slots slots;
   for (const ValueId id : ids) slots.push_back(graph.slot_for(id, /*with_elements=*/true));
   return graph.sizes->assume(name, slots, measure);
 }

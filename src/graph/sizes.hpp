@@ -12,8 +12,7 @@ namespace halfpixel {
 
 // What `measure` gives for these values, if a pass may rely on that for every size that the graph will be used for.
 // It sees their shapes, and the elements of those that are known. Equal names must stand for equal measures.
-std::optional<Shape> assume(const Graph& graph, const std::string& name, const std::vector<ValueId>& ids,
-                            const Measure& measure);
+std::optional<Shape> assume(const Graph& graph, const std::string& name, const ValueIds& ids, const Measure& measure);
 
 // Whether the elements are there once the sizes are: it is absent, constant, or follows from them.
 bool is_known(const Graph& graph, ValueId id);

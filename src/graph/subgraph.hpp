@@ -12,15 +12,15 @@ namespace halfpixel {
 struct Subgraph {
   Graph graph;
   // The whole graph's values that it takes and gives.
-  std::vector<ValueId> inputs;
-  std::vector<ValueId> outputs;
+  ValueIds inputs;
+  ValueIds outputs;
 };
 
 // `nodes` are ascending indices. Whatever they read or `outputs` names, and they do not make, is an input unless it is
 // a constant.
-Subgraph extract_subgraph(const Graph& graph, std::span<const int32_t> nodes, std::vector<ValueId> outputs);
+Subgraph extract_subgraph(const Graph& graph, std::span<const int32_t> nodes, ValueIds outputs);
 
 // What these nodes make that another node reads, or that is an output of the graph.
-std::vector<ValueId> values_leaving(const Graph& graph, const Uses& uses, std::span<const int32_t> nodes);
+ValueIds values_leaving(const Graph& graph, const Uses& uses, std::span<const int32_t> nodes);
 
 }  // namespace halfpixel

@@ -36,7 +36,7 @@ std::vector<std::vector<int32_t>> islands_of(const Graph& graph, const std::vect
 }
 
 bool repays_transfers(const Graph& graph, const Uses& uses, const std::vector<int32_t>& island) {
-  const std::vector<ValueId> leaving = values_leaving(graph, uses, island);
+  const ValueIds leaving = values_leaving(graph, uses, island);
   std::set<ValueId> crossing(leaving.begin(), leaving.end());
   double balance = -kCallCost;
   for (const int32_t index : island) {

@@ -210,6 +210,13 @@ void Select::evaluate(const Operands& in, Tensor& out) {
   const std::array strides = {broadcast_strides(in.shape(0), rank), broadcast_strides(in.shape(1), rank),
                               broadcast_strides(in.shape(2), rank)};
   const std::byte* conditions = in[0].data();
+  if (out.dtype() == DType::kFloat32) {
+    const std::array choices = {in[1].values<float>().data(), in[2].values<float>().data()};
+    float* results = out.values<float>().data();
+    return for_each_element(out.shape(), strides, [&](const auto& at, int64_t position) {
+      results[position] = conditions[at[0]] != std::byte{0} ? choices[0][at[1]] : choices[1][at[2]];
+    });
+  }
   for_each_element(out.shape(), strides, [&](const auto& at, int64_t position) {
     const size_t chosen = conditions[at[0]] != std::byte{0} ? 1 : 2;
     copy_elements(in[chosen], at[chosen], out, position);

@@ -7,6 +7,7 @@
 #include "core/elements.hpp"
 #include "core/error.hpp"
 #include "ops/axes.hpp"
+#include "ops/unary.hpp"
 
 namespace halfpixel {
 namespace {
@@ -76,6 +77,13 @@ TensorType Dequantize::infer(const Operands& in) const {
 
 void Dequantize::evaluate(const Operands& in, Tensor& out) const {
   const std::span<float> result = out.values<float>();
+  // A table of positions is computed here for each new size. Floats hold bytes and their differences exactly.
+  if (size_of(in.dtype(0)) == 1) {
+    Cast::evaluate(in, out);
+    return for_each_element(in, axis, [result](int64_t i, float scale, int64_t zero_point) {
+      result[i] = (result[i] - static_cast<float>(zero_point)) * scale;
+    });
+  }
   for_each_element(in, axis, [&](int64_t i, float scale, int64_t zero_point) {
     result[i] = static_cast<float>(read_integer(in[0], i) - zero_point) * scale;
   });

@@ -15,6 +15,10 @@ void copy_row(const std::byte* from, int64_t stride, std::byte* to, int64_t coun
   for (int64_t first = 0; first < count; first += kPiece) {
     if (first > 0) checkpoint();
     const int64_t end = std::min(first + kPiece, count);
+    if (stride == 1) {
+      std::memcpy(to + first * kStep, from + first * kStep, static_cast<size_t>(end - first) * kBytes);
+      continue;
+    }
     for (int64_t i = first; i < end; ++i) std::memcpy(to + i * kStep, from + i * stride * kStep, kBytes);
   }
 }

@@ -162,7 +162,7 @@ Tensor shifted_bias(const Tensor* bias, const Folding& folding) {
 }
 
 void apply(const Graph& graph, const Node& node, const Folding& folding, Rewriter& rewriter) {
-  std::vector<ValueId> inputs = rewriter[node.inputs];
+  ValueIds inputs = rewriter[node.inputs];
   if (folding.padded_op) {
     const Source source = source_of(graph, node);
     rewriter.builder().set_name(source.node->name);

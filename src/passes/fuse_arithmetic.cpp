@@ -199,7 +199,7 @@ class Fuser {
 
   ValueId add_product(const Node& node, const Product& found, const std::vector<int32_t>& bias,
                       const std::optional<Rescale>& rescale) {
-    std::vector<ValueId> inputs =
+    ValueIds inputs =
         rewriter_[{found.x->inputs[0], found.w->inputs[0], kAbsent, found.x->input(2), found.w->input(2)}];
     if (!bias.empty()) inputs[kBiasOperand] = builder_.constant(Tensor::from({found.channels}, bias));
     if (const auto* conv = node.op.as<Conv>()) return builder_.add(IntegerConv{*conv, rescale}, inputs);

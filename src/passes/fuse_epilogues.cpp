@@ -21,7 +21,7 @@ namespace {
 // A node and the followers that it has taken so far.
 struct Chain {
   Fused op;
-  std::vector<ValueId> inputs;
+  ValueIds inputs;
   ValueId result;
 
   bool is_activated() const { return op.activation || inputs[Fused::kSlopes] != kAbsent; }
@@ -71,7 +71,7 @@ class EpilogueFuser {
   ValueId next_operand(const Chain& chain, Binary::Kind kind) const {
     const auto* binary = next<Binary>(chain);
     if (binary == nullptr || binary->kind != kind) return kAbsent;
-    const std::vector<ValueId>& inputs = next_node(chain).inputs;
+    const ValueIds& inputs = next_node(chain).inputs;
     return inputs[inputs[0] == chain.result ? 1 : 0];
   }
 

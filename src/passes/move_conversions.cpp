@@ -35,7 +35,7 @@ class DequantizeSinker {
 
  private:
   bool sink(const Node& node) {
-    std::vector<ValueId> inputs = rewriter_[node.inputs];
+    ValueIds inputs = rewriter_[node.inputs];
     const Node* found = inputs.empty() ? nullptr : dequantize_of(graph_, inputs[0]);
     if (found == nullptr) return false;
     const Node conversion = *found;
@@ -52,7 +52,7 @@ class DequantizeSinker {
   }
 
   // Replaces the operands that the node moves, if they are all quantised alike.
-  bool to_integers(const Node& node, const Quantization& quantization, std::vector<ValueId>& inputs) {
+  bool to_integers(const Node& node, const Quantization& quantization, ValueIds& inputs) {
     const size_t count = moved_operands(node);
     for (size_t i = 0; i < count; ++i) {
       const Node* conversion = dequantize_of(graph_, inputs[i]);
@@ -70,7 +70,7 @@ class DequantizeSinker {
   }
 
   // Weights of any type, and with parameters for each channel, pass the nodes that put them in another layout.
-  bool sink_weights(const Node& node, Node conversion, std::vector<ValueId> inputs) {
+  bool sink_weights(const Node& node, Node conversion, ValueIds inputs) {
     if (!node.op.is<Transpose>() && node.op.pattern() != AccessPattern::kReshape) return false;
     if (inputs.size() > 1 && graph_.constant(inputs[1]) == nullptr) return false;
     inputs[0] = conversion.inputs[0];
@@ -177,7 +177,7 @@ class QuantizeHoister {
   }
 
   ValueId convert(ValueId floats, const Node& form) {
-    std::vector<ValueId> inputs = {floats, rewriter_[form.input(1)], rewriter_[form.input(2)]};
+    ValueIds inputs = {floats, rewriter_[form.input(1)], rewriter_[form.input(2)]};
     rewriter_.builder().set_name(form.name);
     return rewriter_.builder().add(form.op, std::move(inputs));
   }
@@ -196,7 +196,7 @@ class QuantizeHoister {
     }
     const Node* form = hoisted_over(node);
     if (form == nullptr) return rewriter_.copy(node);
-    std::vector<ValueId> inputs = node.inputs;
+    ValueIds inputs = node.inputs;
     for (size_t i = 0; i < inputs.size(); ++i) {
       inputs[i] = i < moved_operands(node) ? integers(inputs[i], *form) : rewriter_[inputs[i]];
     }

@@ -30,6 +30,10 @@ struct Match {
 
 Shape last_two(const Shape& dims) { return dims.slice(dims.size() - 2, dims.size()); }
 
+bool is_one_matrix(const Shape& dims) {
+  return dims.size() <= 2 || std::all_of(dims.begin(), dims.end() - 2, [](int64_t length) { return length == 1; });
+}
+
 class Matcher {
  public:
   explicit Matcher(const Graph& graph) : graph_(graph), uses_(graph) {}
@@ -121,7 +125,9 @@ ValueId add_attention(const Graph& graph, const Match& found, Rewriter& rewriter
     return is_transposed ? transpose(builder, b, with_last_two_swapped(all_axes(builder.rank(b)))) : b;
   };
   ValueId addend = rewriter[found.addend];
-  if (found.addend_dims) {
+  if (found.addend_dims && is_one_matrix(builder.dims(addend))) {
+    if (builder.rank(addend) > 2) addend = reshape(builder, addend, last_two(builder.dims(addend)));
+  } else if (found.addend_dims) {
     const ValueId expanded = builder.add(Expand{}, {addend, builder.list_of_dims(*found.addend_dims)});
     addend = reshape(builder, expanded, graph.dims(found.first->outputs[0]));
   }

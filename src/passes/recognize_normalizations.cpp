@@ -97,7 +97,7 @@ Graph recognize_normalizations(Graph graph) {
     rewriter.copy(node);
     const std::optional<Match> found = match(graph, node);
     if (!found) continue;
-    std::vector<ValueId> inputs = {found->x};
+    ValueIds inputs = {found->x};
     for (const Binary::Kind kind : {kMul, kAdd}) {
       inputs.push_back(take_parameter(graph, uses, kind, y));
       is_made[y] = true;

@@ -56,7 +56,7 @@ class Sinker {
       builder_.set_name(node.name);
       if (!sink(node)) rewriter_.replace(node, node.op, in_plain_order(node.inputs));
     }
-    std::vector<ValueId> outputs = in_plain_order(source_.outputs);
+    ValueIds outputs = in_plain_order(source_.outputs);
     return std::move(builder_).finish(std::move(outputs));
   }
 
@@ -110,7 +110,7 @@ class Sinker {
     return placements_[old].copies.emplace_back(wanted, id).second;
   }
 
-  std::vector<ValueId> in_plain_order(std::vector<ValueId> ids) {
+  ValueIds in_plain_order(ValueIds ids) {
     for (ValueId& id : ids) {
       if (id != kAbsent) id = in_layout(id, all_axes(source_.shape(id).size()));
     }
@@ -142,7 +142,7 @@ class Sinker {
   // Adds `op` on the first input as it lies. Its other operands stay, but for one that is replaced by a list.
   bool emit(const Node& node, const Op& op, const Shape& result_layout, size_t list_operand = 0,
             const Shape& list = {}) {
-    std::vector<ValueId> inputs = node.inputs;
+    ValueIds inputs = node.inputs;
     inputs[0] = kAbsent;
     inputs = in_plain_order(std::move(inputs));
     inputs[0] = rewriter_[node.inputs[0]];
@@ -212,7 +212,7 @@ class Sinker {
       layout = layout_of(id);
     }
     if (is_identity(layout)) return false;
-    std::vector<ValueId> inputs = node.inputs;
+    ValueIds inputs = node.inputs;
     for (ValueId& id : inputs) id = in_layout(id, layout);
     const auto* concat = node.op.as<Concat>();
     rewriter_.replace(node, concat != nullptr ? Concat{layout[normalize_axis(concat->axis, rank)]} : node.op, inputs);

@@ -1,3 +1,5 @@
+#include <unordered_map>
+
 #include "core/error.hpp"
 #include "graph/compose.hpp"
 #include "graph/ranks.hpp"
@@ -53,12 +55,41 @@ bool has_open_sizes(const Graph& graph) {
   return std::ranges::any_of(graph.inputs, is_open);
 }
 
+// Exporters cut and convert the same attention mask again in every layer. This gives bytes that are equal for such
+// repeats, and none for any other node: merging those could keep them from fusing with their neighbours.
+std::string repeat_key(const Node& node, Rewriter& rewriter) {
+  const Graph& graph = rewriter.builder().graph();
+  const ValueId first = rewriter[node.input(0)];
+  if (first == kAbsent || graph.dtype(first) != DType::kBool || is_known(graph, first)) return {};
+  std::string key = node.op.identity();
+  if (key.empty() || node.outputs.size() != 1) return {};
+  for (const ValueId id : rewriter[node.inputs]) {
+    const Tensor* constant = graph.constant(id);
+    const bool is_number = constant != nullptr && constant->size() == 1;
+    append_attribute(key, is_number);
+    if (is_number) {
+      append_attributes(key, constant->dtype(), constant->shape());
+      append_bytes(key, constant->data(), constant->byte_size());
+    } else {
+      append_attribute(key, id);
+    }
+  }
+  return key;
+}
+
 Graph copy_nodes(const Graph& graph, Rewriter& rewriter) {
   if (has_open_sizes(graph)) rewriter.builder().leave_sizes_open();
+  std::unordered_map<std::string, ValueId> masks;
   for (const Node& node : graph.nodes) {
     check_guess(graph, node, rewriter);
+    const std::string key = repeat_key(node, rewriter);
+    if (const auto earlier = masks.find(key); earlier != masks.end()) {
+      rewriter.bind(node.outputs[0], earlier->second);
+      continue;
+    }
     rewriter.copy(node);
     make_canonical(node, rewriter);
+    if (!key.empty()) masks[key] = rewriter[node.outputs[0]];
   }
   return std::move(rewriter).finish();
 }

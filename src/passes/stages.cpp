@@ -70,7 +70,7 @@ std::vector<bool> inputs_that_decide_shapes(const Graph& graph) {
   return decides;
 }
 
-Stage extract_stage(const Graph& graph, std::span<const int32_t> nodes, std::vector<ValueId> outputs) {
+Stage extract_stage(const Graph& graph, std::span<const int32_t> nodes, ValueIds outputs) {
   Subgraph part = extract_subgraph(graph, nodes, std::move(outputs));
   std::vector<bool> decides_shapes = inputs_that_decide_shapes(part.graph);
   return {std::move(part.graph), std::move(part.inputs), std::move(part.outputs), std::move(decides_shapes)};
@@ -95,7 +95,7 @@ std::vector<Stage> split_stages(Graph graph) {
   for (int32_t i = 0; i < std::ssize(stages); ++i) nodes[stages[i]].push_back(i);
   std::vector<bool> is_passed_on(graph.values.size());
   // From the last stage back, so that each knows what the later ones take from it.
-  std::vector<std::vector<ValueId>> outputs(last + 1);
+  std::vector<ValueIds> outputs(last + 1);
   outputs[last] = graph.outputs;
   for (int index = last; index >= 0; --index) {
     if (outputs[index].empty()) continue;

@@ -10,8 +10,8 @@ namespace halfpixel {
 struct Stage {
   Graph graph;
   // The whole graph's values that it takes and gives. The last stage gives the whole graph's outputs.
-  std::vector<ValueId> inputs;
-  std::vector<ValueId> outputs;
+  ValueIds inputs;
+  ValueIds outputs;
   std::vector<bool> decides_shapes;  // For each input, whether a shape depends on its value.
 
   // The If or Loop that is the stage's one node, or null. The last stage is never such a one.

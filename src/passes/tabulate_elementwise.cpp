@@ -82,7 +82,7 @@ class Tabulator {
       if (std::ranges::find(table.functions, function) == table.functions.end()) table.functions.emplace_back(function);
     };
     Builder folder;
-    std::vector<ValueId> inputs;
+    ValueIds inputs;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const std::optional<Table> given = operand(node, i);
       if (!given) return std::nullopt;

@@ -66,7 +66,7 @@ StatedQuantizations stated_quantizations(const Graph& graph, const Node& node) {
 }
 
 std::vector<std::optional<Quantization>> value_quantizations(const Graph& graph) {
-  std::vector<ValueId> leaders(graph.values.size());
+  ValueIds leaders(graph.values.size());
   std::iota(leaders.begin(), leaders.end(), 0);
   const auto leader_of = [&](ValueId id) {
     while (leaders[id] != id) id = leaders[id] = leaders[leaders[id]];

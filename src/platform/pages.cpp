@@ -35,6 +35,12 @@ void use_huge_pages([[maybe_unused]] std::span<std::byte> part, [[maybe_unused]]
 #endif
 }
 
+void populate_pages([[maybe_unused]] std::span<std::byte> part) {
+#ifdef MADV_POPULATE_WRITE
+  madvise(part.data(), part.size(), MADV_POPULATE_WRITE);
+#endif
+}
+
 void trim_heap() {
 #ifdef __GLIBC__
   malloc_trim(0);

@@ -16,6 +16,8 @@ size_t discard_pages(std::span<std::byte> part);
 // A hint for pages not yet touched, which also decides whether the system may later fill the gaps among them.
 // `part` starts on a page.
 void use_huge_pages(std::span<std::byte> part, bool is_wanted);
+// Has the system supply these pages now, which is quicker than a fault for each. `part` starts on a page.
+void populate_pages(std::span<std::byte> part);
 // Has the heap give back what has been freed.
 void trim_heap();
 

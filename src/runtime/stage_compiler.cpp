@@ -122,6 +122,7 @@ std::shared_ptr<const Plan> StageCompiler::plan(const BackendList& backends, std
       return plans_.back();
     }
   }
+  make_room_for_a_plan();
   const auto plan = std::make_shared<Plan>(Plan{backends.key, example_of(given), {}, {}});
   if (const Host* host = backends.backends[0].backend->as_host()) compile_on_host(*host, given, *plan);
   if (!plan->executable) {
@@ -133,17 +134,17 @@ std::shared_ptr<const Plan> StageCompiler::plan(const BackendList& backends, std
     plan->placements = std::move(offloaded.placements);
   }
   weights_.finish_packing();
-  remember(plan);
-  return plan;
+  const std::scoped_lock lock(mutex_);
+  return plans_.emplace_back(plan);
 }
 
-void StageCompiler::remember(const std::shared_ptr<const Plan>& plan) {
+// It comes before the new plan is made, which then takes the memory just freed while that is in the cache.
+void StageCompiler::make_room_for_a_plan() {
   std::vector<std::shared_ptr<const Plan>> forgotten;  // Freed outside the lock.
   const std::scoped_lock lock(mutex_);
-  size_t sized_bytes = 0;  // Of the others.
+  size_t sized_bytes = 0;
   for (const auto& other : plans_) sized_bytes += other->sized_bytes;
-  plans_.push_back(plan);
-  while (plans_.size() > kMaxPlans || sized_bytes > kMaxSizedBytes) {
+  while (plans_.size() >= kMaxPlans || sized_bytes > kMaxSizedBytes) {
     sized_bytes -= plans_.front()->sized_bytes;
     forgotten.push_back(std::move(plans_.front()));
     plans_.erase(plans_.begin());

@@ -55,7 +55,7 @@ class StageCompiler {
   };
 
   Example example_of(std::span<const Tensor> given) const;
-  void remember(const std::shared_ptr<const Plan>& plan);
+  void make_room_for_a_plan();
   void compile_on_host(const Host& host, std::span<const Tensor> given, Plan& plan);
   std::shared_ptr<const Template> generalize(const Host& host, const std::string& key, std::vector<Example> examples);
   static bool bind(const Template& compiled, std::span<const Tensor> given, Plan& plan);

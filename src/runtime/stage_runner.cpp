@@ -125,9 +125,7 @@ void StageRunner::run_control_flow(size_t stage) {
   const StepTimer timer(state.step_ms, 0);
   const Graph& graph = graph_.stages[stage].graph;
   const Node& node = graph.nodes[0];
-  const auto position = [](const std::vector<ValueId>& ids, ValueId id) {
-    return std::ranges::find(ids, id) - ids.begin();
-  };
+  const auto position = [](const ValueIds& ids, ValueId id) { return std::ranges::find(ids, id) - ids.begin(); };
   std::vector<Tensor> operands;
   operands.reserve(node.inputs.size());
   for (const ValueId id : node.inputs)

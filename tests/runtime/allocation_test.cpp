@@ -115,7 +115,7 @@ TEST(Allocation, ASessionOutlivesAnyThatFails) {
     EXPECT_EQ(session->run(inputs)[0].values<float>()[0], static_cast<float>(rows * 16));
     grow();
   };
-  EXPECT_GT(fail_each_allocation([&] { session->run(inputs); }, check_and_grow), 50);
+  EXPECT_GT(fail_each_allocation([&] { session->run(inputs); }, check_and_grow), 20);
 }
 
 }  // namespace

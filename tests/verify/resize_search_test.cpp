@@ -15,10 +15,11 @@ namespace {
 TEST(ResizeSearch, EndsWhenARunIsCancelled) {
   RandomGraph g(1, /*specialized=*/false);
   const ValueId resized = g.add(Resize{.axes = {1}}, {g.random_input({1, 3}), kAbsent, g.ints({5})});
-  const Values results = add_loop(g, g.scalar(DType::kInt64, 2), kAbsent, {resized}, {},
-                                  [](Builder& b, ValueId, const Values& carried, const Values&) {
-                                    return Values{b.scalar(DType::kBool, 1), b.add(Unary{Unary::Kind::kNeg}, carried)};
-                                  });
+  const ValueIds results =
+      add_loop(g, g.scalar(DType::kInt64, 2), kAbsent, {resized}, {},
+               [](Builder& b, ValueId, const ValueIds& carried, const ValueIds&) {
+                 return ValueIds{b.scalar(DType::kBool, 1), b.add(Unary{Unary::Kind::kNeg}, carried)};
+               });
   const std::vector<Tensor> inputs = g.inputs;
   const Graph graph = std::move(g).finish(results);
   try {

@@ -11,6 +11,8 @@ using RowsByStep = std::array<Interval, kMaxGroupSteps>;
 
 // What calling a step once more costs, in cycles.
 constexpr double kCallCycles = 300;
+// A band has 1, 2, 4 and so on up to 64 rows.
+constexpr size_t kHeights = 7;
 
 class BandPlanner {
  public:
@@ -29,20 +31,22 @@ class BandPlanner {
     for (size_t last = 0; last < program_.steps.size(); ++last) {
       const double spill = spill_cycles(output(last));
       best[last + 1] = {best[last].cycles + spill, {.first = last}};
-      for (size_t count = 2; count <= std::min(kMaxGroupSteps, last + 1); ++count) {
-        const size_t first = last + 1 - count;
-        if (!can_join(first, last)) break;
-        if (spill_cycles(output(first)) == 0) continue;
-        Group group = make_group(first, last);
-        const std::optional<double> overhead = choose_band(group);
+      const Group longest = longest_group(last);
+      if (longest.count == 1) continue;
+      for (std::optional<BandCosts>& costs : costs_by_height_) costs.reset();
+      for (size_t count = 2; count <= longest.count; ++count) {
+        Group group = {.first = last + 1 - count, .count = count};
+        if (spill_cycles(output(group.first)) == 0) continue;
+        const std::optional<double> overhead = choose_band(group, longest);
         if (!overhead) break;
-        const double cycles = best[first].cycles + *overhead + spill;
-        if (cycles < best[last + 1].cycles) best[last + 1] = {cycles, std::move(group)};
+        const double cycles = best[group.first].cycles + *overhead + spill;
+        if (cycles < best[last + 1].cycles) best[last + 1] = {cycles, group};
       }
     }
     std::vector<Group> groups;
+    groups.reserve(program_.steps.size());
     for (size_t end = program_.steps.size(); end > 0; end = groups.back().first) {
-      size_rings(groups.emplace_back(std::move(best[end].group)));
+      size_rings(groups.emplace_back(best[end].group));
     }
     std::ranges::reverse(groups);
     return groups;
@@ -50,7 +54,6 @@ class BandPlanner {
 
  private:
   struct Usage {
-    int64_t writer = -1;
     size_t last_reader = 0;
     bool can_be_ring = true;
   };
@@ -67,7 +70,10 @@ class BandPlanner {
       return usage;
     };
     for (const Port& port : step(index).inputs) note_port(port).last_reader = index;
-    for (const Port& port : step(index).outputs) note_port(port).writer = static_cast<int64_t>(index);
+    for (const Port& port : step(index).outputs) {
+      note_port(port);
+      program_.buffers[port.buffer].writer = static_cast<int64_t>(index);
+    }
   }
 
   bool can_join(size_t first, size_t last) const {
@@ -88,16 +94,13 @@ class BandPlanner {
     return static_cast<double>(bytes) / 5 * (past_cache(bytes, 0.25, 0.75) + past_cache(bytes, 2, 10));
   }
 
-  Group make_group(size_t first, size_t last) const {
-    Group group{.first = first, .count = last - first + 1};
-    for (size_t index = first; index <= last; ++index) {
-      std::vector<int>& producers = group.producers.emplace_back();
-      for (const Port& port : step(index).inputs) {
-        producers.push_back(
-            static_cast<int>(std::max<int64_t>(usage_[port.buffer].writer - static_cast<int64_t>(first), -1)));
-      }
+  // That which ends with this step. It is worth starting a group only where that keeps a tensor from spilling.
+  Group longest_group(size_t last) const {
+    Group longest = {.first = last};
+    for (size_t count = 2; count <= std::min(kMaxGroupSteps, last + 1) && can_join(last + 1 - count, last); ++count) {
+      if (spill_cycles(output(last + 1 - count)) > 0) longest = {.first = last + 1 - count, .count = count};
     }
-    return group;
+    return longest;
   }
 
   struct BandCost {
@@ -106,14 +109,18 @@ class BandPlanner {
     int64_t moved_bytes = 0;  // All that passes through the rings, and the weights once for each band.
   };
 
-  BandCost band_cost(const Group& group, int64_t rows) const {
+  // For the last step of a group, for its last two, and so on. What a step computes depends only on those after it.
+  using BandCosts = std::array<BandCost, kMaxGroupSteps>;
+
+  BandCosts band_costs(const Group& group, int64_t rows) const {
     const Step& last = step(group.last());
     const int64_t middle = (last.units - rows) / 2 / last.block_rows * last.block_rows;
     RowsByStep needed;
     trace_rows(program_, group, last.whole_blocks({middle, middle + rows}), needed);
     const double share = static_cast<double>(rows) / static_cast<double>(last.units);
+    BandCosts costs;
     BandCost cost;
-    for (size_t i = 0; i < group.count; ++i) {
+    for (size_t i = group.count; i-- > 0;) {
       const Step& member = step(group.first + i);
       const Buffer& made = output(group.first + i);
       cost.held_bytes += member.weight_bytes + needed[i].size() * made.row_bytes();
@@ -122,18 +129,22 @@ class BandPlanner {
       const double extra = static_cast<double>(needed[i].size()) / static_cast<double>(member.units) - share;
       cost.cycles += std::max(extra, 0.0) / 2 * member.cycles +
                      (kCallCycles + static_cast<double>(member.weight_bytes) / 32) / share;
+      costs[group.count - 1 - i] = cost;
     }
-    return cost;
+    return costs;
   }
 
   // Picks the tallest band that stays in the cache, and returns what working in bands adds. Where rows are too long for
   // that, rings that spill to the next level are still far nearer than whole tensors.
-  std::optional<double> choose_band(Group& group) const {
+  std::optional<double> choose_band(Group& group, const Group& longest) {
     const Step& last = step(group.last());
     std::optional<double> least;
-    for (int64_t rows = 64; rows >= last.block_rows; rows /= 2) {
-      if (rows * 2 > last.units) continue;
-      const BandCost cost = band_cost(group, rows);
+    for (size_t height = kHeights; height-- > 0;) {
+      const int64_t rows = int64_t{1} << height;
+      if (rows < last.block_rows || rows * 2 > last.units) continue;
+      std::optional<BandCosts>& costs = costs_by_height_[height];
+      if (!costs) costs = band_costs(longest, rows);
+      const BandCost& cost = (*costs)[group.count - 1];
       if (cost.held_bytes > 4 * cache_bytes_) continue;
       const double spilled = past_cache(cost.held_bytes, 0.5, 2);
       const double cycles = cost.cycles + spilled * static_cast<double>(cost.moved_bytes) / 20;
@@ -163,6 +174,7 @@ class BandPlanner {
   Program& program_;
   int64_t cache_bytes_;
   std::vector<Usage> usage_;
+  std::array<std::optional<BandCosts>, kHeights> costs_by_height_;  // For groups that end with the present step.
 };
 
 }  // namespace
@@ -175,10 +187,10 @@ void trace_rows(const Program& program, const Group& group, Interval rows, std::
     const Step& step = *program.steps[group.first + i];
     needed[i] = step.whole_blocks(needed[i]);
     for (size_t input = 0; input < step.inputs.size(); ++input) {
-      if (group.producers[i][input] < 0) continue;
-      Interval& known = needed[group.producers[i][input]];
+      const int64_t producer = group.producer(program.buffers[step.inputs[input].buffer]);
+      if (producer < 0) continue;
+      Interval& known = needed[producer];
       const Interval more = step.rows_needed(input, needed[i]);
-
       known = known.size() <= 0 ? more : Interval{std::min(known.begin, more.begin), std::max(known.end, more.end)};
     }
   }

@@ -19,10 +19,10 @@ struct Group {
   size_t first = 0;
   size_t count = 1;
   int64_t band_rows = 0;  // Of the last step.
-  // For each step and each of its inputs, the place in the group of the step that makes it, or -1.
-  std::vector<std::vector<int>> producers = {};
 
   size_t last() const { return first + count - 1; }
+  // The place in the group of the step that makes a buffer; negative if that comes before the group.
+  int64_t producer(const Buffer& buffer) const { return buffer.writer - static_cast<int64_t>(first); }
 };
 
 // Fills in, for each step of the group, the rows that it must compute for these rows of the last.

@@ -30,12 +30,16 @@ bool map_read(const StridedRead& read, const ChannelMap& from, ChannelMap& to) {
   while (split < read.extents.size() && product(read.extents, 0, split) < from.pixels) ++split;
   const StridedRead outer = coalesce({read.extents.slice(0, split), read.strides.slice(0, split)});
   if (outer.extents != Shape{from.pixels} || (from.pixels > 1 && outer.strides[0] != from.size())) return false;
-  const Shape strides = read.strides.slice(split, read.strides.size());
+  const StridedRead inner =
+      coalesce({read.extents.slice(split, read.extents.size()), read.strides.slice(split, read.strides.size())});
+  const int64_t count = inner.extents.back();
+  const int64_t stride = inner.strides.back();
+  const auto is_inside = [&](int64_t channel) { return channel >= 0 && channel < from.size(); };
   bool stays_inside = true;
-  for_each_index(read.extents.slice(split, read.extents.size()), [&](const Shape& index, int64_t /*position*/) {
-    const int64_t channel = read.offset + dot(index, strides);
-    stays_inside &= channel >= 0 && channel < from.size();
-    if (stays_inside) to.channels.push_back(from.channels[channel]);
+  for_each_index(inner.extents.slice(0, inner.extents.size() - 1), [&](const Shape& index, int64_t /*position*/) {
+    const int64_t first = read.offset + dot(index, inner.strides);
+    stays_inside &= is_inside(first) && is_inside(first + (count - 1) * stride);
+    for (int64_t i = 0; stays_inside && i < count; ++i) to.channels.push_back(from.channels[first + i * stride]);
   });
   return stays_inside;
 }
@@ -120,6 +124,7 @@ std::optional<ChannelMap> map_channels(const Graph& graph, const Node& node, con
   if (!from || graph.shape(node.outputs[0]).element_count() > from->pixels * kMaxMappedChannels) return {};
   const GraphOperands in(graph, node.inputs);
   ChannelMap to{from->pixels, {}};
+  to.channels.reserve(graph.shape(node.outputs[0]).element_count() / from->pixels);
   bool is_mapped = false;
   if (const auto* transpose = op.as<Transpose>()) is_mapped = map_read(transpose->read(in), *from, to);
   if (op.is<Slice>()) is_mapped = map_read(Slice::read(in), *from, to);

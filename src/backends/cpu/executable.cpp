@@ -51,13 +51,11 @@ class CpuExecutable final : public Executable {
     groups_ = plan_bands(program_, machine.cache_bytes);
     layout_ = place_buffers(program_, groups_);
     link_weights(program_);
+    schedules_.reserve(groups_.size());
     double unchecked_cycles = 0;
     for (const Group& group : groups_) {
       double cycles = 0;
-      for (size_t i = group.first; i <= group.last(); ++i) {
-        cycles += program_.steps[i]->cycles;
-        if (group.count > 1) program_.steps[i]->profile.kernel += i < group.last() ? ", into a ring" : ", in bands";
-      }
+      for (size_t i = group.first; i <= group.last(); ++i) cycles += program_.steps[i]->cycles;
       const Step& last = *program_.steps[group.last()];
       const auto blocks = static_cast<double>(ceil_div(last.units, last.block_rows));
       Schedule& schedule = schedules_.emplace_back();
@@ -79,7 +77,15 @@ class CpuExecutable final : public Executable {
   std::vector<StepProfile> steps() const override {
     std::vector<StepProfile> profiles;
     profiles.reserve(program_.steps.size());
-    for (const auto& step : program_.steps) profiles.push_back(step->profile);
+    for (const Group& group : groups_) {
+      for (size_t i = group.first; i <= group.last(); ++i) {
+        const StepLabel& label = program_.steps[i]->profile;
+        StepProfile& profile = profiles.emplace_back();
+        profile = {std::string(label.name), std::string(label.op), label.kernel, label.shape};
+        profile.multiply_adds = label.multiply_adds;
+        if (group.count > 1) profile.kernel += i < group.last() ? ", into a ring" : ", in bands";
+      }
+    }
     return profiles;
   }
 
@@ -133,7 +139,8 @@ class CpuExecutable final : public Executable {
     for (const Port& port : step.outputs) *next++ = view(port, context, scratch);
     if (group.count > 1) {
       for (size_t i = 0; i < step.inputs.size(); ++i) {
-        if (group.producers[place][i] >= 0) views[i].first_row = first_rows[group.producers[place][i]];
+        const int64_t producer = group.producer(program_.buffers[step.inputs[i].buffer]);
+        if (producer >= 0) views[i].first_row = first_rows[producer];
       }
       outputs->first_row = first_rows[place];
     }

@@ -15,6 +15,8 @@ namespace {
 
 // A slice with fewer channels is copied rather than read in place, so that later steps can treat it as one flat run.
 constexpr int64_t kMinChannelsInPlace = 8;
+// A node takes about a microsecond, unless it packs weights, and then the weight cache has a checkpoint.
+constexpr size_t kNodesBetweenCheckpoints = 16;
 
 // Steps are added for some values that in the end nothing reads, such as a transpose that a convolution looks through.
 void drop_unread_steps(Program& program) {
@@ -48,6 +50,7 @@ Lowering::Lowering(const Graph& source, const Machine& target, WeightCache& cach
       shared_(shared),
       places_(source.values.size()),
       is_lowered_(source.nodes.size()) {
+  program_.names = shared.names;
   program_.buffers.reserve(source.nodes.size() + source.inputs.size());
   program_.steps.reserve(source.nodes.size());
 }
@@ -59,7 +62,7 @@ Program Lowering::run() && {
   }
   for (const Node& node : graph.nodes) {
     if (shared_.is_put_off[index_of(node)]) continue;
-    checkpoint();
+    if (index_of(node) % kNodesBetweenCheckpoints == 0) checkpoint();
     try {
       lower(node);
     } catch (const Error& error) {
@@ -99,7 +102,9 @@ bool Lowering::lower_lazily(const Node& node) {
   }
   result.map = map_channels(graph, node, [&](ValueId id) { return map_of(id); });
   // The operands' maps may have pixels of the wrong size, after a reshape: try those of their own shapes.
-  if (!result.map) result.map = map_channels(graph, node, [&](ValueId id) { return identity_map(graph, id); });
+  const auto has_map = [&](ValueId id) { return id != kAbsent && places_[id].map; };
+  if (!result.map && std::ranges::any_of(node.inputs, has_map))
+    result.map = map_channels(graph, node, [&](ValueId id) { return identity_map(graph, id); });
   return result.map.has_value();
 }
 
@@ -186,8 +191,8 @@ Port Lowering::materialize(ValueId id) {
 }
 
 void Lowering::emit_conversion(std::unique_ptr<Step> step, ValueId id) {
-  const Node* producer = graph.producer(id);
-  step->profile = {producer != nullptr ? producer->name : "", "Copy", "copy", graph.shape(id)};
+  step->profile = {{}, "Copy", "copy", graph.shape(id)};
+  if (const Node* producer = graph.producer(id)) step->profile.name = (*shared_.names)[index_of(*producer)].node;
   step->keeps_subnormals = true;
   program_.steps.push_back(std::move(step));
 }
@@ -245,9 +250,10 @@ Port Lowering::read_without_zeros(ValueId id) {
 
 void Lowering::emit(std::unique_ptr<Step> step, const Node& node, std::string_view kernel) {
   step->keeps_subnormals |= !is_float_product(node.op) || shared_.subnormals_show[node.outputs[0]];
-  StepProfile& profile = step->profile;
-  profile.name = node.name;
-  profile.op = node.op.name();
+  const SharedLowering::Names& names = (*shared_.names)[index_of(node)];
+  StepLabel& profile = step->profile;
+  profile.name = names.node;
+  profile.op = names.op;
   profile.kernel = kernel;
   profile.shape = graph.shape(node.outputs[0]);
   // A Concat has a step for each operand, and counting looks at them all.

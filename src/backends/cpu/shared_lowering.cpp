@@ -6,9 +6,20 @@
 #include "backends/cpu/views.hpp"
 
 namespace halfpixel::cpu {
+namespace {
+
+std::shared_ptr<const std::vector<SharedLowering::Names>> names_of(const Graph& graph) {
+  const auto names = std::make_shared<std::vector<SharedLowering::Names>>();
+  names->reserve(graph.nodes.size());
+  for (const Node& node : graph.nodes) names->push_back({node.name, std::string(node.op.name())});
+  return names;
+}
+
+}  // namespace
 
 SharedLowering::SharedLowering(const Graph& graph, Rounding admitted)
-    : is_put_off(nodes_behind_views(graph)),
+    : names(names_of(graph)),
+      is_put_off(nodes_behind_views(graph)),
       subnormals_show(where_subnormals_show(graph)),
       rounding(std::move(admitted)),
       entries_(graph.nodes.size()) {

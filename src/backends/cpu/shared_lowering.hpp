@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "backends/cpu/rounding.hpp"
@@ -25,6 +26,11 @@ class SharedLowering {
     return std::static_pointer_cast<const Made>(std::move(made));
   }
 
+  struct Names {
+    std::string node;
+    std::string op;
+  };
+  const std::shared_ptr<const std::vector<Names>> names;  // By node. They outlive the graph.
   const std::vector<bool> is_put_off;       // By node: it is lowered only if something asks for its result.
   const std::vector<bool> subnormals_show;  // By value.
   const Rounding rounding;

@@ -5,9 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/integers.hpp"
+#include "core/small_vector.hpp"
 #include "halfpixel/session.hpp"
 #include "kernels/kernels.hpp"
 
@@ -31,6 +34,7 @@ struct Buffer {
   int64_t stride = 0;     // From pixel to pixel, in elements.
   int64_t offset = 0;     // In bytes: into the arena or, for a ring, into each thread's scratch.
   int64_t ring_rows = 0;  // If not 0, only this many rows exist at a time (see bands.hpp).
+  int64_t writer = -1;    // The last step that writes it.
 
   int64_t row_bytes() const { return width * stride * element_bytes; }
   int64_t bytes() const { return rows * row_bytes(); }
@@ -99,6 +103,15 @@ struct Task {
   float* scratch_floats() const { return reinterpret_cast<float*>(scratch); }
 };
 
+// What a profile says of a step. The views are into Program::names, or of literals.
+struct StepLabel {
+  std::string_view name;
+  std::string_view op;
+  std::string kernel;
+  Shape shape;
+  int64_t multiply_adds = 0;
+};
+
 class Step {
  public:
   virtual ~Step() = default;
@@ -117,8 +130,8 @@ class Step {
             rows.end - 1 - last + std::min(round_up(last + 1, block_rows), image_rows)};
   }
 
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
+  SmallVector<Port, 3> inputs;
+  SmallVector<Port, 1> outputs;
   int64_t units = 1;
   bool units_are_rows = false;  // Of its one output.
   // Rows are computed in blocks of this many, counted from the top of each image.
@@ -131,12 +144,13 @@ class Step {
   Prefetch next_weights;
   double cycles = 0;              // A rough cost, which decides on threads and bands.
   bool keeps_subnormals = false;  // Lowering decides it (see subnormals.hpp).
-  StepProfile profile;
+  StepLabel profile;
 };
 
 struct Program {
   std::vector<Buffer> buffers;
   std::vector<std::unique_ptr<Step>> steps;
+  std::shared_ptr<const void> names;  // Every size of a graph shares them.
 };
 
 // An image's rows are counted through the whole batch. These are the input rows under some rows of a window's output.

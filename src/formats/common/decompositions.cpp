@@ -130,9 +130,9 @@ Moments moments(Builder& b, ValueId x, const Shape& axes, float epsilon) {
   return {mean, centred, unary(b, Unary::Kind::kRsqrt, variance)};
 }
 
-std::vector<ValueId> loose_ends(const Graph& graph) {
+ValueIds loose_ends(const Graph& graph) {
   const Uses uses(graph);
-  std::vector<ValueId> ends;
+  ValueIds ends;
   for (const Node& node : graph.nodes) {
     std::ranges::copy_if(node.outputs, std::back_inserter(ends), [&](ValueId id) { return uses.count(id) == 0; });
   }

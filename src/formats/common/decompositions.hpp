@@ -66,6 +66,6 @@ struct Moments {
 Moments moments(Builder& b, ValueId x, const Shape& axes, float epsilon);
 
 // The results that no node reads: the outputs of a model with operators that Halfpixel lacks.
-std::vector<ValueId> loose_ends(const Graph& graph);
+ValueIds loose_ends(const Graph& graph);
 
 }  // namespace halfpixel

@@ -44,14 +44,14 @@ ValueId encode_boxes(Builder& b, ValueId boxes, const BoxCoding& coding) {
   return coding.variances == kAbsent ? offsets : binary(b, kDiv, offsets, coding.variances);
 }
 
-Detections detect(Builder& b, const NonMaxSuppression& op, std::vector<ValueId> inputs) {
-  const std::vector<ValueId> tables = b.add_node(op, std::move(inputs));
+Detections detect(Builder& b, const NonMaxSuppression& op, ValueIds inputs) {
+  const ValueIds tables = b.add_node(op, std::move(inputs));
   const ValueId total = reduce(b, Reduce::Kind::kSum, tables[0], {0});
   return {tables[0], total, first(b, tables[1], 0, total), op.lists_boxes ? first(b, tables[2], 0, total) : kAbsent};
 }
 
 ValueId non_zero(Builder& b, ValueId x) {
-  const std::vector<ValueId> found = b.add_node(NonZero{}, {cast(b, x, DType::kBool)});
+  const ValueIds found = b.add_node(NonZero{}, {cast(b, x, DType::kBool)});
   return first(b, found[1], 1, found[0]);
 }
 

@@ -26,7 +26,7 @@ struct Detections {
   ValueId positions;  // int64 [K, 3]
   ValueId rows;       // [K, 6]; kAbsent without `lists_boxes`
 };
-Detections detect(Builder& builder, const NonMaxSuppression& op, std::vector<ValueId> inputs);
+Detections detect(Builder& builder, const NonMaxSuppression& op, ValueIds inputs);
 
 // The indices of the K elements of x that are not zero, as int64 [rank, K].
 ValueId non_zero(Builder& builder, ValueId x);

@@ -124,7 +124,7 @@ std::string implied_output(std::string_view all_labels) {
 
 }  // namespace
 
-ValueId einsum(Builder& builder, std::string_view equation, const std::vector<ValueId>& operands) {
+ValueId einsum(Builder& builder, std::string_view equation, const ValueIds& operands) {
   if (operands.size() > kMaxOperands)
     throw over_limit("has {} inputs, and the limit is {}", operands.size(), kMaxOperands);
   const std::string compact = without(equation, " ");

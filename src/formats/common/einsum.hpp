@@ -8,6 +8,6 @@
 namespace halfpixel {
 
 // An Einstein summation such as "bchw,bkc->bkhw", as Transposes, sums and MatMuls.
-ValueId einsum(Builder& builder, std::string_view equation, const std::vector<ValueId>& operands);
+ValueId einsum(Builder& builder, std::string_view equation, const ValueIds& operands);
 
 }  // namespace halfpixel

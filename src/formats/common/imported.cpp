@@ -14,7 +14,7 @@ void freeze_where(Imported& model, const Test& is_frozen) {
   Builder& builder = rewriter.builder();
   for (const ValueId id : std::span(graph.inputs).first(model.inputs.size()))
     rewriter.bind(id, builder.input(graph.type(id)));
-  std::vector<ValueId> outputs(graph.outputs.begin(), graph.outputs.begin() + std::ssize(model.outputs));
+  ValueIds outputs(graph.outputs.begin(), graph.outputs.begin() + std::ssize(model.outputs));
   std::vector<StateVariable> kept;
   for (size_t i = 0; i < model.state.size(); ++i) {
     const ValueId before = graph.inputs[model.inputs.size() + i];

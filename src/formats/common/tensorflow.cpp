@@ -26,7 +26,7 @@ ValueId where_minus_one(Builder& builder, ValueId list, ValueId replacement, Val
 }
 
 // Giving the lengths makes Split refuse an axis that does not divide.
-std::vector<ValueId> equal_parts(Builder& builder, ValueId x, int64_t axis, int64_t parts, ValueId length) {
+ValueIds equal_parts(Builder& builder, ValueId x, int64_t axis, int64_t parts, ValueId length) {
   const ValueId lengths = builder.add(Expand{}, {length, builder.ints({parts})});
   return builder.add_node(Split{axis, parts}, {x, lengths});
 }
@@ -121,8 +121,8 @@ class StridedSlice {
   ValueId x_;
   const Indexing& indexing_;
   // Slice's operands, an element for each axis that is cut.
-  std::vector<ValueId> starts_;
-  std::vector<ValueId> stops_;
+  ValueIds starts_;
+  ValueIds stops_;
   Shape axes_;
   Shape steps_;
 };
@@ -150,29 +150,29 @@ Phases phases(const Shape& input, const Shape& block) {
   return result;
 }
 
-ValueId reshape_to(Builder& builder, ValueId x, std::vector<ValueId> lists) {
+ValueId reshape_to(Builder& builder, ValueId x, ValueIds lists) {
   return builder.add(Reshape{}, {x, builder.add(Concat{0}, std::move(lists))});
 }
 
 }  // namespace
 
-ValueId pack(Builder& builder, std::vector<ValueId> parts, int64_t axis) {
+ValueId pack(Builder& builder, ValueIds parts, int64_t axis) {
   for (ValueId& part : parts) part = unsqueeze(builder, part, {axis});
   return builder.add(Concat{axis}, std::move(parts));
 }
 
-std::vector<ValueId> unpack(Builder& builder, ValueId x, int64_t axis, int64_t parts) {
-  std::vector<ValueId> results = equal_parts(builder, x, axis, parts, builder.ints({1}));
+ValueIds unpack(Builder& builder, ValueId x, int64_t axis, int64_t parts) {
+  ValueIds results = equal_parts(builder, x, axis, parts, builder.ints({1}));
   for (ValueId& part : results) part = squeeze(builder, part, {axis});
   return results;
 }
 
-std::vector<ValueId> split_equally(Builder& builder, ValueId x, int64_t axis, int64_t parts) {
+ValueIds split_equally(Builder& builder, ValueId x, int64_t axis, int64_t parts) {
   const ValueId length = binary(builder, kDiv, dimension(builder, x, axis), builder.ints({parts}));
   return equal_parts(builder, x, axis, parts, length);
 }
 
-std::vector<ValueId> split_by_lengths(Builder& builder, ValueId x, int64_t axis, int64_t parts, ValueId lengths) {
+ValueIds split_by_lengths(Builder& builder, ValueId x, int64_t axis, int64_t parts, ValueId lengths) {
   const ValueId taken = binary_scalar(builder, kAdd, reduce(builder, Reduce::Kind::kSum, lengths, {0}), 1);
   const ValueId left = binary(builder, kSub, dimension(builder, x, axis), taken);
   return builder.add_node(Split{axis, parts}, {x, where_minus_one(builder, lengths, left, lengths)});
@@ -201,8 +201,8 @@ ValueId space_to_batch(Builder& builder, ValueId image, const Shape& block, Valu
   const auto [axes, from_image] = phases(builder.shape(image), block);
   const ValueId x = builder.add(Pad{}, {image, amounts, fill, builder.ints(axes)});
   const ValueId images = dimension(builder, x, 0);
-  std::vector<ValueId> view = {images};
-  std::vector<ValueId> sizes = {binary(builder, kMul, images, builder.ints({block.element_count()}))};
+  ValueIds view = {images};
+  ValueIds sizes = {binary(builder, kMul, images, builder.ints({block.element_count()}))};
   for (const int64_t axis : axes) {
     const ValueId side = builder.ints({block[axis - 1]});
     sizes.push_back(binary(builder, kDiv, dimension(builder, x, axis), side));
@@ -215,8 +215,8 @@ ValueId space_to_batch(Builder& builder, ValueId image, const Shape& block, Valu
 ValueId batch_to_space(Builder& builder, ValueId x, const Shape& block, ValueId crops) {
   const auto [axes, from_image] = phases(builder.shape(x), block);
   const ValueId images = binary(builder, kDiv, dimension(builder, x, 0), builder.ints({block.element_count()}));
-  std::vector<ValueId> view = {builder.ints(block), images};
-  std::vector<ValueId> sizes = {images};
+  ValueIds view = {builder.ints(block), images};
+  ValueIds sizes = {images};
   for (const int64_t axis : axes) {
     view.push_back(dimension(builder, x, axis));
     sizes.push_back(binary(builder, kMul, view.back(), builder.ints({block[axis - 1]})));

@@ -10,11 +10,11 @@
 namespace halfpixel::tensorflow {
 
 // Joins tensors along a new axis, and takes them apart again.
-ValueId pack(Builder& builder, std::vector<ValueId> parts, int64_t axis);
-std::vector<ValueId> unpack(Builder& builder, ValueId x, int64_t axis, int64_t parts);
-std::vector<ValueId> split_equally(Builder& builder, ValueId x, int64_t axis, int64_t parts);
+ValueId pack(Builder& builder, ValueIds parts, int64_t axis);
+ValueIds unpack(Builder& builder, ValueId x, int64_t axis, int64_t parts);
+ValueIds split_equally(Builder& builder, ValueId x, int64_t axis, int64_t parts);
 // One length may be -1, for whatever is left.
-std::vector<ValueId> split_by_lengths(Builder& builder, ValueId x, int64_t axis, int64_t parts, ValueId lengths);
+ValueIds split_by_lengths(Builder& builder, ValueId x, int64_t axis, int64_t parts, ValueId lengths);
 
 // A size of -1 reaches to the end.
 ValueId slice(Builder& builder, ValueId x, ValueId begins, ValueId sizes);

@@ -13,7 +13,7 @@
 namespace halfpixel {
 
 std::vector<Var> Var::results(const Op& op, const std::vector<Var>& rest) const {
-  std::vector<ValueId> inputs = {id};
+  ValueIds inputs = {id};
   for (const Var operand : rest) inputs.push_back(operand.id);
   std::vector<Var> made;
   for (const ValueId result : builder->add_node(op, std::move(inputs))) made.push_back(other(result));

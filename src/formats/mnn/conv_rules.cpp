@@ -157,7 +157,7 @@ Results unfold(NodeReader& node) {
   node.file().count_expanded(taps * taps);
   Tensor filters(DType::kFloat32, {taps, kernel[0], kernel[1], 1});
   for (int64_t tap = 0; tap < taps; ++tap) filters.values<float>()[tap * taps + tap] = 1;
-  const auto reshaped = [&](ValueId y, std::vector<ValueId> sizes) {
+  const auto reshaped = [&](ValueId y, ValueIds sizes) {
     return node.add(Reshape{}, {y, node.add(Concat{0}, std::move(sizes))});
   };
   const ValueId planes = reshaped(x, {b.ints({-1}), dimension(b, x, 2), dimension(b, x, 3), b.ints({1})});
@@ -178,7 +178,7 @@ Results lstm(NodeReader& node) {
   const int64_t directions = b.shape(node.input(2))[0];
   const int64_t hidden = b.shape(node.input(2))[2];
   if (directions < 1 || directions > 2 || hidden < 1) throw invalid("has weights of shape {}", b.shape(node.input(2)));
-  std::array<std::vector<ValueId>, 3> parts;
+  std::array<ValueIds, 3> parts;
   for (int64_t d = 0; d < directions; ++d) {
     const auto own = [&](size_t i) { return squeeze(b, slice_axis(b, node.input(i), 0, d, d + 1), {0}); };
     // From the order (input, output, forget, cell) to Recurrent's, as columns.
@@ -190,7 +190,7 @@ Results lstm(NodeReader& node) {
     const auto state = [&](size_t i) {
       return node.add(Expand{}, {i < node.input_count() ? own(i) : b.scalar(DType::kFloat32, 0), sizes});
     };
-    const std::vector<ValueId> results = b.add_node(
+    const ValueIds results = b.add_node(
         Recurrent{Recurrent::Cell::kLstm, d == 1},
         {node.add(MatMul{}, {node.input(0), gates(1)}), gates(2), reshape(b, gates(3), {-1}), state(4), state(5)});
     for (size_t i = 0; i < parts.size(); ++i) parts[i].push_back(results[i]);
@@ -267,7 +267,7 @@ ValueId activate(const NodeReader& node, ValueId image) {
 
 ValueId float_convolution(const NodeReader& node, ValueId x) {
   const Conv op = read_conv(node);
-  std::vector<ValueId> inputs = {conv_input(node, op, x)};
+  ValueIds inputs = {conv_input(node, op, x)};
   if (node.input_count() == 1) {
     inputs.push_back(shaped_weights(node, float_weights(node.file(), node.options<schema::ConvOptions>())));
     inputs.push_back(stored_bias(node));

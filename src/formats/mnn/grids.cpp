@@ -64,7 +64,7 @@ Grids read_grids(const ModelFile& file) {
 
 ValueId quantize(Builder& builder, ValueId x, const Grid& grid) {
   if (const Node* producer = builder.graph().producer(x); producer != nullptr && producer->op.is<Dequantize>()) {
-    const std::vector<ValueId>& made_from = producer->inputs;
+    const ValueIds& made_from = producer->inputs;
     const Grid steps = {static_cast<float>(read_real(builder.value(made_from[1]), 0)),
                         static_cast<int32_t>(read_integer(builder.value(made_from[2]), 0))};
     if (steps.has_same_steps(grid)) return made_from[0];

@@ -52,7 +52,7 @@ class Importer {
         if (round == (op->type() == OpType::Input ? 0 : is_constant ? 1 : 2)) read_operator(*op);
       }
     }
-    std::vector<ValueId> outputs;
+    ValueIds outputs;
     for (const TensorIndex index : output_indices()) {
       outputs.push_back(written(index).value);
       imported_.outputs.push_back(describe(index));
@@ -181,7 +181,7 @@ class Importer {
   void lower_custom(const schema::Operator& op, const CustomOperator& custom) {
     const std::span<const TensorIndex> indices = elements(op.inputs());
     const std::span<const TensorIndex> outputs = elements(op.outputs());
-    std::vector<ValueId> inputs;
+    ValueIds inputs;
     for (const TensorIndex index : indices) inputs.push_back(written(index).value);
     const schema::Layout layout = indices.empty() ? schema::Layout::NCHW : bindings_[indices[0]].layout;
     const Results results =

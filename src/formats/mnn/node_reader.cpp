@@ -4,8 +4,8 @@
 
 namespace halfpixel::mnn {
 
-std::vector<ValueId> NodeReader::inputs() const {
-  std::vector<ValueId> values(inputs_.size());
+ValueIds NodeReader::inputs() const {
+  ValueIds values(inputs_.size());
   std::ranges::transform(inputs_, values.begin(), &Binding::value);
   return values;
 }

@@ -36,7 +36,7 @@ class NodeReader {
   ModelFile& file() const { return file_; }
   const schema::Operator& op() const { return op_; }
   Builder& builder() const { return builder_; }
-  ValueId add(const Op& op, std::vector<ValueId> inputs) const { return builder_.add(op, std::move(inputs)); }
+  ValueId add(const Op& op, ValueIds inputs) const { return builder_.add(op, std::move(inputs)); }
 
   // An operator without options of this kind has their defaults.
   template <class Options>
@@ -49,7 +49,7 @@ class NodeReader {
   }
 
   size_t input_count() const { return inputs_.size(); }
-  std::vector<ValueId> inputs() const;
+  ValueIds inputs() const;
   // kAbsent for an optional input that is not given.
   ValueId input(size_t i) const { return i < inputs_.size() ? inputs_[i].value : kAbsent; }
   const Binding& binding(size_t i) const { return inputs_[i]; }

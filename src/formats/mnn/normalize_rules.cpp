@@ -18,7 +18,7 @@ ValueId over_root(Builder& b, ValueId x, ValueId square, float epsilon) {
 ValueId along_axes(Builder& b, ValueId list, ValueId x, const Shape& axes) {
   if (b.shape(list) == Shape{1}) return list;
   if (axes.size() > 1) {
-    std::vector<ValueId> sizes;
+    ValueIds sizes;
     for (const int64_t axis : axes) sizes.push_back(dimension(b, x, axis));
     list = b.add(Reshape{}, {list, b.add(Concat{0}, std::move(sizes))});
   }

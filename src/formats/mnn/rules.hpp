@@ -12,7 +12,7 @@
 namespace halfpixel::mnn {
 
 // The value of each of an operator's outputs.
-using Results = std::vector<ValueId>;
+using Results = ValueIds;
 
 struct Arity {
   size_t least;

@@ -68,7 +68,7 @@ Results flatten(NodeReader& node) {
   const auto first = static_cast<int64_t>(normalize_axis(options.axis(), node.rank(0)));
   const auto last = static_cast<int64_t>(normalize_axis(options.last_axis(), node.rank(0)));
   if (last < first) throw invalid("its last axis {} comes before its first, {}", last, first);
-  std::vector<ValueId> sizes = {builder.ints(Shape::filled(first, 0)), builder.ints({-1})};
+  ValueIds sizes = {builder.ints(Shape::filled(first, 0)), builder.ints({-1})};
   for (int64_t axis = last + 1; std::cmp_less(axis, node.rank(0)); ++axis)
     sizes.push_back(dimension(builder, node.input(0), axis));
   return {node.add(Reshape{.zero_copies_input = true}, {node.input(0), node.add(Concat{0}, std::move(sizes))})};
@@ -192,7 +192,7 @@ Results rank_of(NodeReader& node) {
 }
 
 Results range(NodeReader& node) {
-  std::vector<ValueId> numbers = node.inputs();
+  ValueIds numbers = node.inputs();
   for (ValueId& number : numbers) number = cast(node.builder(), reshape(node.builder(), number, {}), node.dtype(0));
   return {node.add(Range{}, std::move(numbers))};
 }

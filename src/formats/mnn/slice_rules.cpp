@@ -103,7 +103,7 @@ Results crop(NodeReader& node) {
   if (offsets.size() != axes.size() || std::ranges::min(offsets) < 0) {
     throw invalid("offsets {} do not suit axes {}", offsets, axes);
   }
-  std::vector<ValueId> sizes;
+  ValueIds sizes;
   for (const int64_t axis : axes) sizes.push_back(dimension(builder, node.input(1), axis));
   const ValueId ends =
       binary(builder, Binary::Kind::kAdd, builder.ints(offsets), node.add(Concat{0}, std::move(sizes)));

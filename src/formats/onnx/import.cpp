@@ -114,10 +114,12 @@ class Importer {
 
   void lower(const NodeProto& node) {
     const auto is_lost = [&](std::string_view name) { return !name.empty() && scope_.value(name) == kAbsent; };
-    if (is_too_new() && find_rule(node.domain, node.op_type, INT64_MAX) != nullptr) return;  // That is listed once.
-    scope_.expect_known(node);
-    if (is_too_new() || std::ranges::any_of(node.inputs, is_lost) || std::ranges::any_of(node.captures, is_lost))
-      return;
+    if (!result_.lacks.empty()) {
+      if (is_too_new() && find_rule(node.domain, node.op_type, INT64_MAX) != nullptr) return;  // That is listed once.
+      scope_.expect_known(node);
+      if (is_too_new() || std::ranges::any_of(node.inputs, is_lost) || std::ranges::any_of(node.captures, is_lost))
+        return;
+    }
     for (const TensorScale& noted : scope_.lower(node)) add_scale(noted);
   }
 
@@ -153,12 +155,18 @@ class Importer {
     }
   }
 
+  void declare(const ValueInfoProto& info) { declared_[info.name] = info; }
+
   // Lets the nodes after a lack be read, if the file says what type they would have been given.
   void add_stand_in(std::string_view name) {
-    const Source& source = scope_.wiring().sources.at(name);
-    if (!source.is_used || source.declared == nullptr || !source.declared->shape) return;
+    if (declared_.empty()) {
+      for (const std::string_view message : model_.graph.value_info) declare(parse_value_info(message));
+      for (const ValueInfoProto& output : model_.graph.outputs) declare(output);
+    }
+    const auto declared = declared_.find(name);
+    if (!scope_.wiring().sources.at(name).is_used || declared == declared_.end() || !declared->second.shape) return;
     try {
-      const ValueInfo info = declared_info(*source.declared);
+      const ValueInfo info = declared_info(declared->second);
       scope_.bind(name, builder_.input({held_as(info.dtype), info.shape}));
       scope_.set_half(name, info.dtype == DType::kFloat16);
     } catch (const Error&) {
@@ -171,9 +179,10 @@ class Importer {
   Builder builder_;
   Scope scope_;
   std::unordered_map<std::string_view, TensorScale> scales_;
+  std::unordered_map<std::string_view, ValueInfoProto> declared_;  // Empty until a stand-in is wanted.
   // Values whose types rest on a stand-in's. Declared types may be stale, so a misfit there proves no damage.
   std::set<std::string_view> doubtful_;
-  std::vector<ValueId> outputs_;
+  ValueIds outputs_;
   Imported result_;
 };
 

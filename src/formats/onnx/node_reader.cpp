@@ -32,8 +32,7 @@ Tensor list_of(std::span<const T> values) {
 
 }  // namespace
 
-NodeReader::NodeReader(const NodeProto& node, int64_t opset, std::vector<ValueId> inputs, std::vector<bool> used,
-                       Scope& scope)
+NodeReader::NodeReader(const NodeProto& node, int64_t opset, ValueIds inputs, Flags used, Scope& scope)
     : node_(node),
       opset_(opset),
       inputs_(std::move(inputs)),
@@ -85,7 +84,7 @@ ValueId NodeReader::nonempty_input(size_t i) {
   return value == kAbsent || builder_.shape(value).element_count() == 0 ? kAbsent : value;
 }
 
-const std::vector<ValueId>& NodeReader::all_inputs() {
+const ValueIds& NodeReader::all_inputs() {
   for (size_t i = 0; i < std::max<size_t>(inputs_.size(), 1); ++i) input(i);
   return inputs_;
 }
@@ -94,7 +93,7 @@ void NodeReader::set_output(size_t i, ValueId value) {
   if (i < outputs_.size()) outputs_[i] = value;
 }
 
-ValueId NodeReader::set_outputs(const Values& values) {
+ValueId NodeReader::set_outputs(const ValueIds& values) {
   if (values.empty()) throw invalid("gives no output");
   for (size_t i = 1; i < values.size(); ++i) set_output(i, values[i]);
   return values[0];
@@ -178,7 +177,7 @@ size_t NodeReader::choose(std::string_view name, std::span<const std::string_vie
   throw unsupported("the {} {} is not supported", name, quote(given)).remedy(text("use one of {}", join(known)));
 }
 
-std::vector<ValueId> NodeReader::finish(ValueId first) && {
+ValueIds NodeReader::finish(ValueId first) && {
   for (size_t i = 0; i < node_.attributes.size(); ++i) {
     // Two underscores mark a tool's own notes, which ONNX's checker also passes over.
     const std::string_view name = node_.attributes[i].name;

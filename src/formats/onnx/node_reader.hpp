@@ -30,7 +30,9 @@ struct TensorScale {
 class NodeReader {
  public:
   // `used` says, for each output, whether anything reads it.
-  NodeReader(const NodeProto& node, int64_t opset, std::vector<ValueId> inputs, std::vector<bool> used, Scope& scope);
+  using Flags = SmallVector<bool, 8>;
+
+  NodeReader(const NodeProto& node, int64_t opset, ValueIds inputs, Flags used, Scope& scope);
 
   Builder& builder() const { return builder_; }
   Scope& scope() const { return scope_; }
@@ -51,14 +53,14 @@ class NodeReader {
   std::string_view output_name() const { return node_.outputs[0]; }
   size_t input_count() const { return inputs_.size(); }
   // For an operator that takes one or more.
-  const std::vector<ValueId>& all_inputs();
+  const ValueIds& all_inputs();
 
   size_t output_count() const { return outputs_.size(); }
   bool is_used(size_t output) const { return output < used_.size() && used_[output]; }
   // For the outputs after the first. One that the node does not list is dropped.
   void set_output(size_t i, ValueId value);
   // Sets them all, and returns the first.
-  ValueId set_outputs(const Values& values);
+  ValueId set_outputs(const ValueIds& values);
 
   // The graph holds float16 as float32, so the file's own types are followed beside it. An output that is held as
   // float32 has the type in the attribute dtype, or else that of the first float input, unless the rule declares one.
@@ -99,7 +101,7 @@ class NodeReader {
   const std::vector<TensorScale>& noted_scales() const { return scales_; }
 
   // The node's outputs, given its first. Only one that is not used may be kAbsent.
-  std::vector<ValueId> finish(ValueId first) &&;
+  ValueIds finish(ValueId first) &&;
 
  private:
   // Null only if it is absent and not required.
@@ -108,11 +110,11 @@ class NodeReader {
 
   const NodeProto& node_;
   int64_t opset_;
-  std::vector<ValueId> inputs_;
-  std::vector<ValueId> outputs_;
-  std::vector<bool> used_;
-  std::vector<bool> attribute_read_;
-  std::vector<bool> input_read_;
+  ValueIds inputs_;
+  ValueIds outputs_;
+  Flags used_;
+  Flags attribute_read_;
+  Flags input_read_;
   std::vector<TensorScale> scales_;
   Builder& builder_;
   Scope& scope_;

@@ -20,8 +20,8 @@ std::string_view domain_of(pbf_reader& field) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
-template <class T>
-void append(std::vector<T>& list, T item) {
+template <class List>
+void append(List& list, typename List::value_type item) {
   // A parsed entry is far larger than the least that a file can spend on one.
   if (list.size() >= kMaxListLength && std::ssize(list) >= limit(Limit::kNodes)) {
     throw over_limit("has a list of nodes, tensors or names that is past the limit of {}", list.size())
@@ -169,27 +169,17 @@ void parse_type(std::string_view message, ValueInfoProto& info) {
   });
 }
 
-ValueInfoProto parse_value_info(std::string_view message) {
-  ValueInfoProto info;
-  for_each_field(message, [&](pbf_reader& field) {
-    switch (field.tag_and_type()) {
-      case sized(1): info.name = bytes_of(field); break;
-      case sized(2): parse_type(bytes_of(field), info); break;
-      default: field.skip();
-    }
-  });
-  return info;
-}
-
 void parse_graph(std::string_view message, GraphProto& graph, int depth) {
-  check_node_count(graph.nodes.size() + count_fields(message, 1));
+  const size_t nodes = graph.nodes.size() + count_fields(message, 1);
+  check_node_count(nodes);
+  if (graph.nodes.empty()) graph.nodes.reserve(nodes);
   for_each_field(message, [&](pbf_reader& field) {
     switch (field.tag_and_type()) {
       case sized(1): append(graph.nodes, parse_node(bytes_of(field), depth)); break;
       case sized(5): append(graph.initializers, parse_tensor(bytes_of(field))); break;
       case sized(11): append(graph.inputs, parse_value_info(bytes_of(field))); break;
       case sized(12): append(graph.outputs, parse_value_info(bytes_of(field))); break;
-      case sized(13): append(graph.value_info, parse_value_info(bytes_of(field))); break;
+      case sized(13): append(graph.value_info, bytes_of(field)); break;
       case sized(15): append(graph.initializers, parse_sparse_tensor(bytes_of(field))); break;
       default: field.skip();
     }
@@ -266,6 +256,18 @@ TensorProto parse_tensor(std::string_view message) {
     }
   });
   return tensor;
+}
+
+ValueInfoProto parse_value_info(std::string_view message) {
+  ValueInfoProto info;
+  for_each_field(message, [&](pbf_reader& field) {
+    switch (field.tag_and_type()) {
+      case sized(1): info.name = bytes_of(field); break;
+      case sized(2): parse_type(bytes_of(field), info); break;
+      default: field.skip();
+    }
+  });
+  return info;
 }
 
 std::span<const std::byte> typed_data(const TensorProto& tensor, DataField data_field, size_t element_size,

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/small_vector.hpp"
+
 namespace halfpixel::onnx {
 
 // The most nodes, tensors, attributes or names in any one list, unless Limit::kNodes is higher.
@@ -61,8 +63,8 @@ struct NodeProto {
   std::string_view op_type;
   std::string_view domain;  // Empty for ONNX's own, however the file spells it.
   std::string_view overload;
-  std::vector<std::string_view> inputs;  // An empty name is an optional one left out.
-  std::vector<std::string_view> outputs;
+  SmallVector<std::string_view, 3> inputs;  // An empty name is an optional one left out.
+  SmallVector<std::string_view, 1> outputs;
   std::vector<AttributeProto> attributes;
   std::vector<std::string_view> captures;  // Those of all its graphs, sorted.
 };
@@ -84,8 +86,8 @@ struct GraphProto {
   std::vector<TensorProto> initializers;
   std::vector<ValueInfoProto> inputs;
   std::vector<ValueInfoProto> outputs;
-  std::vector<ValueInfoProto> value_info;
-  std::vector<std::string_view> captures;  // The names that a node's graph takes from those around it.
+  std::vector<std::string_view> value_info;  // Messages, left as they are since they are seldom needed.
+  std::vector<std::string_view> captures;    // The names that a node's graph takes from those around it.
 };
 
 struct OpsetProto {
@@ -111,6 +113,7 @@ struct ModelProto {
 // Each throws Error if the bytes are not such a message.
 ModelProto parse_model(std::span<const std::byte> bytes);
 TensorProto parse_tensor(std::string_view message);
+ValueInfoProto parse_value_info(std::string_view message);
 
 // The numbers in one of a tensor's typed fields, as little-endian elements of `element_size` bytes. The result points
 // into the file where that holds them so, and otherwise into `decoded`.

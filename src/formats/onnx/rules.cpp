@@ -1,7 +1,7 @@
 #include "formats/onnx/rules.hpp"
 
 #include <array>
-#include <map>
+#include <unordered_map>
 
 #include "formats/onnx/import.hpp"
 
@@ -16,8 +16,8 @@ auto tables() {
                     sample_rules(),    shape_rules(),    signal_rules(),          window_rules()};
 }
 
-std::multimap<std::string_view, const Rule*> rules_by_type() {
-  std::multimap<std::string_view, const Rule*> by_type;
+std::unordered_multimap<std::string_view, const Rule*> rules_by_type() {
+  std::unordered_multimap<std::string_view, const Rule*> by_type;
   for (const std::span<const Rule> rules : tables()) {
     for (const Rule& rule : rules) by_type.emplace(rule.op_type, &rule);
   }
@@ -34,7 +34,7 @@ void expect_opset_known(std::string_view domain, int64_t opset) {
 }
 
 const Rule* find_rule(std::string_view domain, std::string_view op_type, int64_t opset) {
-  static const std::multimap<std::string_view, const Rule*> by_type = rules_by_type();
+  static const std::unordered_multimap<std::string_view, const Rule*> by_type = rules_by_type();
   const Rule* newest = nullptr;
   for (auto [entry, end] = by_type.equal_range(op_type); entry != end; ++entry) {
     const Rule& rule = *entry->second;

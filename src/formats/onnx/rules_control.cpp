@@ -9,14 +9,14 @@ namespace {
 ValueId branch(NodeReader& n) {
   const GraphProto& when_true = n.graph("then_branch");
   const GraphProto& when_false = n.graph("else_branch");
-  const auto write = [&](Builder& b, bool side, const Values& captures) {
+  const auto write = [&](Builder& b, bool side, const ValueIds& captures) {
     return n.scope().expand(b, n.node(), side ? when_true : when_false, {}, captures);
   };
   return n.set_outputs(add_if(n.builder(), n.input(0), n.scope().values(n.node().captures), write));
 }
 
-Values inputs_between(NodeReader& n, size_t first, size_t last) {
-  Values inputs;
+ValueIds inputs_between(NodeReader& n, size_t first, size_t last) {
+  ValueIds inputs;
   for (size_t i = first; i < last; ++i) inputs.push_back(n.input(i));
   return inputs;
 }
@@ -32,15 +32,15 @@ ValueId loop(NodeReader& n) {
   const GraphProto& body = n.graph("body");
   const ValueId limit = n.optional_input(0);
   const ValueId condition = n.optional_input(1);
-  const auto write = [&](Builder& b, ValueId turn, const Values& carried, const Values& captures) {
+  const auto write = [&](Builder& b, ValueId turn, const ValueIds& carried, const ValueIds& captures) {
     const ValueId yes = b.scalar(DType::kBool, 1);
-    Values inputs = {as_declared(b, turn, body, 0), as_declared(b, yes, body, 1)};
+    ValueIds inputs = {as_declared(b, turn, body, 0), as_declared(b, yes, body, 1)};
     inputs.insert(inputs.end(), carried.begin(), carried.end());
-    Values outputs = n.scope().expand(b, n.node(), body, inputs, captures);
+    ValueIds outputs = n.scope().expand(b, n.node(), body, inputs, captures);
     if (limit != kAbsent && condition == kAbsent && !outputs.empty()) outputs[0] = yes;
     return outputs;
   };
-  const Values captures = n.scope().values(n.node().captures);
+  const ValueIds captures = n.scope().values(n.node().captures);
   return n.set_outputs(add_loop(n.builder(), limit, condition, inputs_between(n, 2, n.input_count()), captures, write));
 }
 
@@ -58,20 +58,20 @@ ValueId scan(NodeReader& n) {
   if (scanned < 1 || scanned > n.input_count())
     throw invalid("cannot scan {} of {} inputs", n.integer("num_scan_inputs"), n.input_count());
   const size_t carried = n.input_count() - scanned;
-  Values outer;
+  ValueIds outer;
   for (size_t i = 0; i < scanned; ++i) {
     const Var x = n.var(carried + i).moved(entry(n, "scan_input_axes", i), 0);
     outer.push_back((entry(n, "scan_input_directions", i) == 0 ? x : x.reversed(0)).id);
   }
   const Var length = Var{&n.builder(), outer[0]}.size(0);
   for (const ValueId id : n.scope().values(n.node().captures)) outer.push_back(id);
-  const auto write = [&](Builder& b, ValueId turn, Values inputs, const Values& own) {
+  const auto write = [&](Builder& b, ValueId turn, ValueIds inputs, const ValueIds& own) {
     for (size_t i = 0; i < scanned; ++i) inputs.push_back(b.add(Gather{0}, {own[i], turn}));
-    Values outputs = n.scope().expand(b, n.node(), body, inputs, std::span(own).subspan(scanned));
-    outputs.insert(outputs.begin(), b.scalar(DType::kBool, 1));
+    ValueIds outputs = n.scope().expand(b, n.node(), body, inputs, std::span(own).subspan(scanned));
+    outputs.insert(outputs.begin(), {b.scalar(DType::kBool, 1)});
     return outputs;
   };
-  Values outputs = add_loop(n.builder(), length.id, kAbsent, inputs_between(n, 0, carried), outer, write);
+  ValueIds outputs = add_loop(n.builder(), length.id, kAbsent, inputs_between(n, 0, carried), outer, write);
   n.ignore("scan_output_directions");  // They may be there, and empty.
   n.ignore("scan_output_axes");
   for (size_t i = 0; carried + i < outputs.size(); ++i) {

@@ -19,7 +19,7 @@ ValueId non_max_suppression(NodeReader& n) {
   return detect(b, op, {n.input(0), n.input(1), max_per_class, n.nonempty_input(3), n.nonempty_input(4)}).positions;
 }
 
-ValueId pool_boxes(NodeReader& n, const Op& op, Values inputs) {
+ValueId pool_boxes(NodeReader& n, const Op& op, ValueIds inputs) {
   Builder& b = n.builder();
   if (b.rank(n.input(0)) != 4) throw invalid("needs images [N, C, H, W], got {}", b.shape(n.input(0)));
   inputs[0] = transpose(b, inputs[0], to_channels_last(4));

@@ -63,7 +63,7 @@ ValueId top_k(NodeReader& n) {
   Shape swap = all_axes(b.rank(x));
   const size_t axis = normalize_axis(n.integer("axis", -1), swap.size());
   std::swap(swap[axis], swap.back());
-  const std::vector<ValueId> best = b.add_node(TopK{n.flag("largest", true)}, {transpose(b, x, swap), k});
+  const ValueIds best = b.add_node(TopK{n.flag("largest", true)}, {transpose(b, x, swap), k});
   n.set_output(1, transpose(b, best[1], swap));
   return transpose(b, best[0], swap);
 }

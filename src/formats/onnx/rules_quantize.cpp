@@ -135,7 +135,7 @@ ValueId where(NodeReader& n) {
 }
 
 ValueId concat(NodeReader& n) {
-  std::vector<ValueId> parts = {real_input(n, 2)};
+  ValueIds parts = {real_input(n, 2)};
   for (size_t index = 5; index < n.input_count(); index += 3) parts.push_back(real_input(n, index));
   return quantized_output(n, n.builder().add(Concat{n.integer("axis")}, parts), 0, 2);
 }

@@ -109,7 +109,7 @@ ValueId recurrent(NodeReader& n, Cell cell) {
     const std::vector<Var> made = pass(n, x, op, i, is_batch_first);
     for (size_t j = 0; j < 3; ++j) results[j].push_back(made[j].unsqueezed({-3}));
   }
-  Values outputs;
+  ValueIds outputs;
   for (size_t j = 0; j < (cell == Cell::kLstm ? 3U : 2U); ++j) {
     const Var y = join(results[j], -3);
     outputs.push_back((is_batch_first ? y.moved(-2, 0) : y).id);

@@ -98,7 +98,7 @@ ValueId split(NodeReader& n) {
     if (length != kUnknown && length % op.parts != 0)
       throw invalid("cannot cut {} into {} equal parts", length, op.parts);
   }
-  const std::vector<ValueId> parts = b.add_node(op, {n.input(0), lengths});
+  const ValueIds parts = b.add_node(op, {n.input(0), lengths});
   for (size_t i = 1; i < parts.size(); ++i) n.set_output(i, parts[i]);
   return parts[0];
 }

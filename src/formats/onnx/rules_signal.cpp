@@ -48,14 +48,14 @@ Var transform_along(NodeReader& n, Var x, int64_t axis, Var given_length) {
 
 // An axis that is known only when the model runs chooses among branches, this one's and those of the later axes.
 // `operands` are the signal, the optional length and the axis.
-ValueId transform_along_any(NodeReader& n, Builder& b, const Values& operands, int64_t first) {
+ValueId transform_along_any(NodeReader& n, Builder& b, const ValueIds& operands, int64_t first) {
   const Var x{&b, operands[0]};
   const Var axis = x.other(operands[2]) % static_cast<double>(x.rank());
   if (first == x.rank() - 2) return transform_along(n, x, first, x.other(operands[1])).id;
   return add_if(b, equal(axis, axis.number(static_cast<double>(first))).id, operands,
-                [&](Builder& inner, bool is_first, const Values& own) {
-                  return Values{is_first ? transform_along(n, {&inner, own[0]}, first, {&inner, own[1]}).id
-                                         : transform_along_any(n, inner, own, first + 1)};
+                [&](Builder& inner, bool is_first, const ValueIds& own) {
+                  return ValueIds{is_first ? transform_along(n, {&inner, own[0]}, first, {&inner, own[1]}).id
+                                           : transform_along_any(n, inner, own, first + 1)};
                 })[0];
 }
 

@@ -17,7 +17,7 @@ Shared::Shared(ModelFiles& files, const LoadOptions& load_options, const ModelPr
 
 Scope::Scope(Shared& shared, Builder& builder, const ModelProto& model)
     : shared_(shared), builder_(builder), wiring_(wire(model.graph)) {
-  values_.reserve(wiring_.sources.size());
+  builder_.reserve(model.graph.nodes.size(), wiring_.sources.size());
   for (const OpsetProto& opset : model.opsets) opsets_[opset.domain] = opset.version;
 }
 
@@ -40,24 +40,25 @@ std::optional<int64_t> Scope::opset(std::string_view domain) const {
 
 ValueId Scope::value(std::string_view name) {
   if (name.empty()) return kAbsent;
-  if (const auto found = values_.find(name); found != values_.end()) return found->second;
-  const TensorProto* initializer = wiring_.sources.at(name).initializer;
-  if (initializer == nullptr) return kAbsent;
-  set_half(name, initializer->data_type == kFloat16DataType);
-  return values_[name] = builder_.constant(tensors().read(*initializer));
+  Source& source = wiring_.sources.at(name);
+  if (!source.value && source.initializer != nullptr) {
+    set_half(name, source.initializer->data_type == kFloat16DataType);
+    source.value = builder_.constant(tensors().read(*source.initializer));
+  }
+  return source.value.value_or(kAbsent);
 }
 
-Values Scope::values(std::span<const std::string_view> names) {
-  Values ids;
-  ids.reserve(names.size());
+ValueIds Scope::values(std::span<const std::string_view> names) {
+  ValueIds ids;
   for (const std::string_view name : names) ids.push_back(value(name));
   return ids;
 }
 
 bool Scope::is_half(std::string_view name) const {
   if (!halves_.contains(name)) return false;
-  const auto found = values_.find(name);
-  return found != values_.end() && found->second != kAbsent && builder_.dtype(found->second) == DType::kFloat32;
+  const auto found = wiring_.sources.find(name);
+  const ValueId id = found != wiring_.sources.end() ? found->second.value.value_or(kAbsent) : kAbsent;
+  return id != kAbsent && builder_.dtype(id) == DType::kFloat32;
 }
 
 void Scope::set_half(std::string_view name, bool is_half) {
@@ -114,17 +115,17 @@ std::vector<TensorScale> Scope::lower(const NodeProto& node) {
   if (std::ranges::any_of(node.attributes, [](const auto& attribute) { return !attribute.reference.empty(); })) {
     return lower(with_references_resolved(node));
   }
-  Values inputs = values(node.inputs);
-  Values outputs;
+  ValueIds inputs = values(node.inputs);
+  ValueIds outputs;
   std::vector<TensorScale> scales;
-  builder_.set_name(prefix_ + std::string(name_of(node)));
+  builder_.set_name(prefix_.empty() ? name_of(node) : prefix_ + std::string(name_of(node)));
   if (const CustomOperator* custom = custom_for(node, shared_.options.custom_operators)) {
     outputs = lower_custom(node, *custom, std::move(inputs));
   } else if (const FunctionProto* function = function_for(node)) {
     outputs = call(node, *function, inputs);
   } else {
     const Rule& rule = rule_for(node);
-    std::vector<bool> used;
+    NodeReader::Flags used;
     for (const std::string_view name : node.outputs) used.push_back(!name.empty() && wiring_.sources.at(name).is_used);
     NodeReader reader(node, opsets_.at(node.domain), std::move(inputs), std::move(used), *this);
     const ValueId first = rule.lower(reader);
@@ -135,10 +136,10 @@ std::vector<TensorScale> Scope::lower(const NodeProto& node) {
   return scales;
 }
 
-Values Scope::lower_custom(const NodeProto& node, const CustomOperator& custom, Values inputs) {
+ValueIds Scope::lower_custom(const NodeProto& node, const CustomOperator& custom, ValueIds inputs) {
   size_t listed = node.outputs.size();
   while (listed > 0 && node.outputs[listed - 1].empty()) --listed;
-  Values outputs = add_custom(builder_, custom, custom_attributes(node, tensors()), std::move(inputs), listed);
+  ValueIds outputs = add_custom(builder_, custom, custom_attributes(node, tensors()), std::move(inputs), listed);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const DType type = builder_.dtype(outputs[i]);
     if (i < listed) set_half(node.outputs[i], type == DType::kFloat16);
@@ -147,7 +148,7 @@ Values Scope::lower_custom(const NodeProto& node, const CustomOperator& custom, 
   return outputs;
 }
 
-Values Scope::call(const NodeProto& node, const FunctionProto& function, const Values& inputs) {
+ValueIds Scope::call(const NodeProto& node, const FunctionProto& function, const ValueIds& inputs) {
   const GraphProto& body = function.body;
   if (inputs.size() > body.inputs.size() || node.outputs.size() > body.outputs.size()) {
     throw invalid("has {} inputs and {} outputs, but the function has {} and {}", inputs.size(), node.outputs.size(),
@@ -167,8 +168,8 @@ Values Scope::call(const NodeProto& node, const FunctionProto& function, const V
   return scope.lower_for(*this, node, body);
 }
 
-Values Scope::expand(Builder& builder, const NodeProto& node, const GraphProto& graph, const Values& inputs,
-                     std::span<const ValueId> captures) {
+ValueIds Scope::expand(Builder& builder, const NodeProto& node, const GraphProto& graph, const ValueIds& inputs,
+                       std::span<const ValueId> captures) {
   Scope scope(*this, builder, graph);
   if (inputs.size() != graph.inputs.size() && inputs.size() != scope.wiring_.inputs.size()) {
     throw invalid("its graph takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
@@ -188,7 +189,7 @@ Values Scope::expand(Builder& builder, const NodeProto& node, const GraphProto& 
 }
 
 // Lowers the whole of a graph of the caller's node, and returns its outputs.
-Values Scope::lower_for(Scope& caller, const NodeProto& node, const GraphProto& graph) {
+ValueIds Scope::lower_for(Scope& caller, const NodeProto& node, const GraphProto& graph) {
   const std::string outer_name = builder_.name();
   for (const NodeProto* inner : wiring_.order) {
     try {
@@ -198,7 +199,7 @@ Values Scope::lower_for(Scope& caller, const NodeProto& node, const GraphProto& 
     }
   }
   builder_.set_name(outer_name);
-  Values outputs;
+  ValueIds outputs;
   for (const ValueInfoProto& output : graph.outputs) {
     if (outputs.emplace_back(value(output.name)) == kAbsent)
       throw invalid("its output {} has no value", quote(output.name));

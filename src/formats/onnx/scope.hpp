@@ -7,7 +7,6 @@
 #include <span>
 #include <string>
 #include <tuple>
-#include <unordered_map>
 
 #include "formats/onnx/rules.hpp"
 #include "formats/onnx/tensors.hpp"
@@ -37,11 +36,11 @@ class Scope {
   const Wiring& wiring() const { return wiring_; }
   std::optional<int64_t> opset(std::string_view domain) const;
 
-  void bind(std::string_view name, ValueId id) { values_[name] = id; }
-  bool is_bound(std::string_view name) const { return values_.contains(name); }
+  void bind(std::string_view name, ValueId id) { wiring_.sources[name].value = id; }
+  bool is_bound(std::string_view name) const { return wiring_.sources.at(name).value.has_value(); }
   // kAbsent if the name has been given no value.
   ValueId value(std::string_view name);
-  Values values(std::span<const std::string_view> names);
+  ValueIds values(std::span<const std::string_view> names);
   // Whether the file's type for a name that is held as float32 is float16.
   bool is_half(std::string_view name) const;
   void set_half(std::string_view name, bool is_half);
@@ -51,8 +50,8 @@ class Scope {
   // Binds the node's outputs, and returns what it says of quantised tensors.
   std::vector<TensorScale> lower(const NodeProto& node);
   // Adds one of a node's graphs to `builder`, whose values for the node's captures are given, and returns its outputs.
-  Values expand(Builder& builder, const NodeProto& node, const GraphProto& graph, const Values& inputs,
-                std::span<const ValueId> captures);
+  ValueIds expand(Builder& builder, const NodeProto& node, const GraphProto& graph, const ValueIds& inputs,
+                  std::span<const ValueId> captures);
 
  private:
   Scope(const Scope& outer, Builder& builder, const GraphProto& graph);
@@ -60,9 +59,9 @@ class Scope {
   const FunctionProto* function_for(const NodeProto& node) const;
   const Rule& rule_for(const NodeProto& node) const;
   NodeProto with_references_resolved(NodeProto node) const;
-  Values call(const NodeProto& node, const FunctionProto& function, const Values& inputs);
-  Values lower_custom(const NodeProto& node, const CustomOperator& custom, Values inputs);
-  Values lower_for(Scope& caller, const NodeProto& node, const GraphProto& graph);
+  ValueIds call(const NodeProto& node, const FunctionProto& function, const ValueIds& inputs);
+  ValueIds lower_custom(const NodeProto& node, const CustomOperator& custom, ValueIds inputs);
+  ValueIds lower_for(Scope& caller, const NodeProto& node, const GraphProto& graph);
 
   Shared& shared_;
   Builder& builder_;
@@ -72,7 +71,6 @@ class Scope {
   std::map<std::string_view, const AttributeProto*> arguments_;
   std::string prefix_;  // The names of the calls that lead here, which tell one expansion's nodes from another's.
   int depth_ = 0;
-  std::unordered_map<std::string_view, ValueId> values_;
   std::set<std::string_view> halves_;
 };
 

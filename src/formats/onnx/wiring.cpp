@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "graph/graph.hpp"
 
 namespace halfpixel::onnx {
 namespace {
@@ -19,20 +18,15 @@ void define_names(const GraphProto& graph, Wiring& wiring) {
     if (input.name.empty()) throw invalid("an input has no name");
     Source& source = sources[input.name];
     if (source.initializer != nullptr) continue;
-    if (source.declared != nullptr) throw invalid("two inputs are named {}", quote(input.name));
-    source.declared = wiring.inputs.emplace_back(&input);
+    if (source.is_input) throw invalid("two inputs are named {}", quote(input.name));
+    source.is_input = true;
+    wiring.inputs.push_back(&input);
   }
   for (const std::string_view name : graph.captures) sources[name] = {};
   for (const NodeProto& node : graph.nodes) {
     for (const std::string_view name : node.outputs) {
       if (name.empty() || sources.try_emplace(name, Source{.producer = &node}).second) continue;
       throw invalid("its output {} is already defined", quote(name)).within(describe(node));
-    }
-  }
-  for (const auto* list : {&graph.value_info, &graph.outputs}) {
-    for (const ValueInfoProto& info : *list) {
-      const auto found = sources.find(info.name);
-      if (found != sources.end() && found->second.producer != nullptr) found->second.declared = &info;
     }
   }
 }

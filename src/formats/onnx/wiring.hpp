@@ -1,11 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "formats/onnx/proto.hpp"
+#include "graph/graph.hpp"
 
 namespace halfpixel::onnx {
 
@@ -13,8 +15,9 @@ namespace halfpixel::onnx {
 struct Source {
   const TensorProto* initializer = nullptr;
   const NodeProto* producer = nullptr;
-  const ValueInfoProto* declared = nullptr;  // Null unless the file gives its type.
-  bool is_used = false;                      // By a node, or as an output.
+  bool is_input = false;
+  bool is_used = false;               // By a node, or as an output.
+  std::optional<ValueId> value = {};  // Once it has been lowered.
 };
 
 // How a graph's names connect its nodes.

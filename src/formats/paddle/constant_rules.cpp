@@ -96,8 +96,8 @@ ValueId size(NodeReader& n) {
 
 ValueId meshgrid(NodeReader& n) {
   Builder& b = n.builder();
-  std::vector<ValueId> grids = n.inputs("X");
-  std::vector<ValueId> sizes;
+  ValueIds grids = n.inputs("X");
+  ValueIds sizes;
   for (ValueId& line : grids) sizes.push_back(lengths(b, line = merge_axes(b, line, 0, b.rank(line))));
   const ValueId all = join_lists(b, sizes);
   for (size_t i = 0; i < grids.size(); ++i) {

@@ -130,7 +130,7 @@ ValueId flat_index(Builder& b, const Detections& found, int64_t major, ValueId l
 
 // Scores [M, C] with boxes [M, C, 4] list all images' rows together. Here each image gets them all, and no score
 // of another's.
-std::vector<ValueId> spread_over_images(Builder& b, ValueId boxes, ValueId scores, ValueId counts) {
+ValueIds spread_over_images(Builder& b, ValueId boxes, ValueId scores, ValueId counts) {
   const ValueId by_class = unsqueeze(b, transpose(b, scores, {1, 0}), {0});
   if (counts == kAbsent) return {unsqueeze(b, boxes, {0}), by_class};
   const ValueId images = lengths(b, counts, 0, 1);
@@ -148,7 +148,7 @@ ValueId multiclass_nms(NodeReader& n) {
   const ValueId scores = n.input("Scores");
   const ValueId rows_each = n.optional_input("RoisNum");
   const bool is_listed = b.rank(scores) == 2;
-  std::vector<ValueId> inputs = {n.input("BBoxes"), scores};
+  ValueIds inputs = {n.input("BBoxes"), scores};
   if (is_listed) {
     inputs = spread_over_images(b, inputs[0], scores, rows_each);
     op.order = NonMaxSuppression::Order::kByClassThenBox;

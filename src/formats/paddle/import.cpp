@@ -106,7 +106,7 @@ class Importer {
       throw invalid("the program fetches no output")
           .remedy("export it for inference, with paddle.jit.save or save_inference_model");
     }
-    std::vector<ValueId> outputs;
+    ValueIds outputs;
     for (auto& [place, output] : outputs_) {
       outputs.push_back(output.first);
       result_.outputs.push_back(std::move(output.second));
@@ -184,14 +184,13 @@ class Importer {
 
   // Inputs and outputs go in the order of their slots' names.
   std::map<std::string_view, ValueId> lower_custom(const Operation& operation, const CustomOperator& custom,
-                                                   const std::map<std::string_view, std::vector<ValueId>>& slots) {
-    std::vector<ValueId> inputs;
+                                                   const std::map<std::string_view, ValueIds>& slots) {
+    ValueIds inputs;
     for (const auto& [slot, ids] : slots) inputs.insert(inputs.end(), ids.begin(), ids.end());
     std::vector<std::string_view> names;
     for (const auto& [slot, variables] : operation.outputs)
       names.insert(names.end(), variables.begin(), variables.end());
-    const std::vector<ValueId> ids =
-        add_custom(builder_, custom, custom_attributes(operation), std::move(inputs), names.size());
+    const ValueIds ids = add_custom(builder_, custom, custom_attributes(operation), std::move(inputs), names.size());
     std::map<std::string_view, ValueId> outputs;
     for (size_t i = 0; i < names.size(); ++i)
       outputs[names[i]] = cast(builder_, ids[i], held_as(builder_.dtype(ids[i])));
@@ -203,7 +202,7 @@ class Importer {
     const Operation& operation = *needed.operation;
     const CustomOperator* custom = find_custom(options_.custom_operators, operation.type);
     if (operation.rule == nullptr && custom == nullptr) throw unsupported("");
-    std::map<std::string_view, std::vector<ValueId>> inputs;
+    std::map<std::string_view, ValueIds> inputs;
     for (const auto& [slot, names] : operation.inputs) {
       for (const std::string& name : names) {
         if (inputs[slot].emplace_back(value(name)) == kAbsent) return {};

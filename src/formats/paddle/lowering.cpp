@@ -18,7 +18,7 @@ ValueId lengths(Builder& b, ValueId x, size_t first, size_t last) {
                                    : slice_axis(b, all, 0, static_cast<int64_t>(first), static_cast<int64_t>(last));
 }
 
-ValueId join_lists(Builder& b, std::vector<ValueId> lists) { return b.add(Concat{0}, std::move(lists)); }
+ValueId join_lists(Builder& b, ValueIds lists) { return b.add(Concat{0}, std::move(lists)); }
 
 ValueId reshape_to(Builder& b, ValueId x, ValueId sizes) { return b.add(Reshape{}, {x, sizes}); }
 

@@ -12,7 +12,7 @@ namespace halfpixel::paddle {
 // The lengths of x's axes from `first` up to `last`, as a list that follows any resizing of the inputs.
 ValueId lengths(Builder& b, ValueId x, size_t first, size_t last);
 inline ValueId lengths(Builder& b, ValueId x) { return lengths(b, x, 0, b.rank(x)); }
-ValueId join_lists(Builder& b, std::vector<ValueId> lists);
+ValueId join_lists(Builder& b, ValueIds lists);
 ValueId reshape_to(Builder& b, ValueId x, ValueId sizes);
 // x with the axes from `first` up to `last` made one.
 ValueId merge_axes(Builder& b, ValueId x, size_t first, size_t last);

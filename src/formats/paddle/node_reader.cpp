@@ -46,12 +46,11 @@ Error missing(std::string_view kind, std::string_view name) {
 
 }  // namespace
 
-NodeReader::NodeReader(const Program& program, const Operation& operation,
-                       std::map<std::string_view, std::vector<ValueId>> inputs, const std::set<std::string_view>& used,
-                       Builder& builder)
+NodeReader::NodeReader(const Program& program, const Operation& operation, std::map<std::string_view, ValueIds> inputs,
+                       const std::set<std::string_view>& used, Builder& builder)
     : program_(program), operation_(operation), inputs_(std::move(inputs)), used_(used), builder_(builder) {}
 
-std::vector<ValueId> NodeReader::inputs(std::string_view slot) {
+ValueIds NodeReader::inputs(std::string_view slot) {
   heeded_.emplace(slot);
   const auto found = inputs_.find(slot);
   if (found == inputs_.end()) throw missing("input", slot);
@@ -59,7 +58,7 @@ std::vector<ValueId> NodeReader::inputs(std::string_view slot) {
 }
 
 ValueId NodeReader::input(std::string_view slot) {
-  const std::vector<ValueId> all = inputs(slot);
+  const ValueIds all = inputs(slot);
   if (all.size() != 1) throw invalid("its input {} must be one tensor, got {}", quote(slot), all.size());
   return all[0];
 }
@@ -91,7 +90,7 @@ bool NodeReader::is_used(std::string_view slot) const {
          std::ranges::any_of(found->second, [&](const std::string& name) { return used_.contains(name); });
 }
 
-void NodeReader::set_outputs(std::string_view slot, const std::vector<ValueId>& values) {
+void NodeReader::set_outputs(std::string_view slot, const ValueIds& values) {
   if (!is_used(slot)) return;
   const std::vector<std::string>& names = operation_.outputs.find(slot)->second;
   if (names.size() != values.size()) {
@@ -114,7 +113,7 @@ const Attribute* NodeReader::find(std::string_view name) {
 
 ValueId NodeReader::given_list(std::string_view name, DType dtype) {
   if (inputs_.contains(name)) {
-    std::vector<ValueId> parts = inputs(name);
+    ValueIds parts = inputs(name);
     for (ValueId& part : parts)
       part = cast(builder_, builder_.rank(part) == 1 ? part : reshape(builder_, part, {-1}), dtype);
     return parts.size() == 1 ? parts[0] : builder_.add(Concat{0}, parts);

@@ -23,9 +23,8 @@ namespace halfpixel::paddle {
 class NodeReader {
  public:
   // `used` has the variables that it writes and something reads.
-  NodeReader(const Program& program, const Operation& operation,
-             std::map<std::string_view, std::vector<ValueId>> inputs, const std::set<std::string_view>& used,
-             Builder& builder);
+  NodeReader(const Program& program, const Operation& operation, std::map<std::string_view, ValueIds> inputs,
+             const std::set<std::string_view>& used, Builder& builder);
 
   Builder& builder() const { return builder_; }
   // As the file spells it.
@@ -37,7 +36,7 @@ class NodeReader {
   // kAbsent if it is left out.
   ValueId optional_input(std::string_view slot);
   // For a slot that takes one or more.
-  std::vector<ValueId> inputs(std::string_view slot);
+  ValueIds inputs(std::string_view slot);
   // Of the slot's first variable, as the file calls it.
   std::string_view input_name(std::string_view slot) const;
   // What the file says of an input's shape, if that can be trusted.
@@ -49,7 +48,7 @@ class NodeReader {
   bool is_used(std::string_view slot) const;
   // For the outputs other than the one that the rule returns. One that nothing reads is dropped.
   void set_output(std::string_view slot, ValueId value) { set_outputs(slot, {value}); }
-  void set_outputs(std::string_view slot, const std::vector<ValueId>& values);
+  void set_outputs(std::string_view slot, const ValueIds& values);
 
   // An attribute, or a slot that is not empty.
   bool has(std::string_view name) const;
@@ -94,7 +93,7 @@ class NodeReader {
 
   const Program& program_;
   const Operation& operation_;
-  std::map<std::string_view, std::vector<ValueId>> inputs_;  // No slot is empty.
+  std::map<std::string_view, ValueIds> inputs_;  // No slot is empty.
   const std::set<std::string_view>& used_;
   Builder& builder_;
   std::set<std::string, std::less<>> heeded_;

@@ -122,7 +122,7 @@ ValueId fake_dequantize(NodeReader& n) {
 // One range is that of weights. Two are those of a product's weights and of its input.
 ValueId fake_dequantize_channels(NodeReader& n) {
   Builder& b = n.builder();
-  const std::vector<ValueId> ranges = n.inputs("Scales");
+  const ValueIds ranges = n.inputs("Scales");
   const std::vector<int64_t> bits = n.has("quant_bits") ? n.integers("quant_bits") : std::vector<int64_t>{8};
   if (ranges.size() > 2 || bits.size() != ranges.size()) {
     throw invalid("needs one or two scales with as many quant_bits, got {} and {}", ranges.size(), bits.size());

@@ -19,8 +19,8 @@ ValueId rnn(NodeReader& n) {
   const Recurrent::Cell cell = n.choice("mode", kCells);
   const Unary candidate = n.string("mode") == "RNN_RELU" ? relu() : Unary{Unary::Kind::kTanh};
   const int64_t directions = n.flag("is_bidirec") ? 2 : 1;
-  const std::vector<ValueId> weights = n.inputs("WeightList");
-  const std::vector<ValueId> states = n.inputs("PreState");
+  const ValueIds weights = n.inputs("WeightList");
+  const ValueIds states = n.inputs("PreState");
   const int64_t passes = std::ssize(weights) / 4;
   if (std::ssize(weights) % (4 * directions) != 0 || passes / directions != n.integer("num_layers", 1)) {
     throw invalid("needs 4 weights for each layer and direction, got {} in all", weights.size());
@@ -28,15 +28,15 @@ ValueId rnn(NodeReader& n) {
   if (states.size() != (cell == kLstm ? 2 : 1)) throw invalid("its cells do not have {} states", states.size());
 
   ValueId x = n.input("Input");
-  std::vector<ValueId> layer;
-  std::vector<std::vector<ValueId>> last_states(states.size());
+  ValueIds layer;
+  std::vector<ValueIds> last_states(states.size());
   for (int64_t pass = 0; pass < passes; ++pass) {
     const auto first_state = [&](size_t i) {
       return i < states.size() ? squeeze(b, slice_axis(b, states[i], 0, pass, pass + 1), {0}) : kAbsent;
     };
     const ValueId product = b.add(MatMul{.transpose_b = true}, {x, weights[2 * pass]});
     const ValueId gates = binary(b, Binary::Kind::kAdd, product, weights[2 * (passes + pass)]);
-    const std::vector<ValueId> results =
+    const ValueIds results =
         b.add_node(Recurrent{.cell = cell, .reverse = pass % directions == 1, .candidate = candidate},
                    {gates, transpose(b, weights[2 * pass + 1], {1, 0}), weights[2 * (passes + pass) + 1],
                     first_state(0), first_state(1), n.optional_input("SequenceLength")});
@@ -46,9 +46,9 @@ ValueId rnn(NodeReader& n) {
     x = directions == 1 ? layer[0] : b.add(Concat{2}, layer);
     layer.clear();
   }
-  std::vector<ValueId> stacked;
+  ValueIds stacked;
   stacked.reserve(last_states.size());
-  for (const std::vector<ValueId>& state : last_states) stacked.push_back(b.add(Concat{0}, state));
+  for (const ValueIds& state : last_states) stacked.push_back(b.add(Concat{0}, state));
   n.set_outputs("State", stacked);
   return x;
 }

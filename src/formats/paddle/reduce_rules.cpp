@@ -62,7 +62,7 @@ ValueId best_first(NodeReader& n, bool largest, ValueId count) {
   Builder& b = n.builder();
   const size_t axis = normalize_axis(n.integer("axis", -1), b.rank(n.input("X")));
   const ValueId x = swap_with_last(b, n.input("X"), axis);
-  const std::vector<ValueId> best = b.add_node(TopK{largest}, {x, count != kAbsent ? count : dimension(b, x, -1)});
+  const ValueIds best = b.add_node(TopK{largest}, {x, count != kAbsent ? count : dimension(b, x, -1)});
   n.set_output("Indices", swap_with_last(b, best[1], axis));
   return swap_with_last(b, best[0], axis);
 }

@@ -68,14 +68,14 @@ int64_t read_axis(NodeReader& n) { return n.integer(n.has("AxisTensor") ? "AxisT
 
 ValueId concat(NodeReader& n) {
   Builder& b = n.builder();
-  std::vector<ValueId> parts = n.inputs("X");
+  ValueIds parts = n.inputs("X");
   for (ValueId& part : parts) part = b.rank(part) == 0 ? unsqueeze(b, part, {0}) : part;
   return b.add(Concat{read_axis(n)}, parts);
 }
 
 ValueId stack(NodeReader& n) {
   Builder& b = n.builder();
-  std::vector<ValueId> parts = n.inputs("X");
+  ValueIds parts = n.inputs("X");
   const int64_t axis = n.integer("axis", 0);
   for (ValueId& part : parts) part = unsqueeze(b, part, {axis});
   return b.add(Concat{axis}, parts);
@@ -102,7 +102,7 @@ ValueId unstack(NodeReader& n) {
   Builder& b = n.builder();
   const std::string_view slot = n.output_count("Y") > 0 ? "Y" : "Out";
   const Split op{n.integer("axis", 0), static_cast<int64_t>(n.output_count(slot))};
-  std::vector<ValueId> parts = b.add_node(op, {n.input("X")});
+  ValueIds parts = b.add_node(op, {n.input("X")});
   for (ValueId& part : parts) part = squeeze(b, part, {op.axis});
   n.set_outputs(slot, parts);
   return kAbsent;

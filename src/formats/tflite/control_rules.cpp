@@ -22,14 +22,14 @@ class CarriedState {
 
   bool empty() const { return carried_.empty(); }
 
-  Values appended(Values values, const Values& state) const {
+  ValueIds appended(ValueIds values, const ValueIds& state) const {
     for (const size_t i : carried_) values.push_back(state[i]);
     return values;
   }
 
   // Takes them off the end of `values`.
-  Values take(Values& values) const {
-    Values state(scope_.state().size(), kAbsent);
+  ValueIds take(ValueIds& values) const {
+    ValueIds state(scope_.state().size(), kAbsent);
     for (const size_t i : std::views::reverse(carried_)) {
       state[i] = values.back();
       values.pop_back();
@@ -38,7 +38,7 @@ class CarriedState {
   }
 
   // The operator's own results. The rest become the variables' values.
-  Values finish(Values results) const {
+  ValueIds finish(ValueIds results) const {
     if (!empty()) scope_.state() = take(results);
     return results;
   }
@@ -51,12 +51,12 @@ class CarriedState {
 Results branch(const NodeReader& node) {
   const auto& options = node.options<schema::IfOptions>();
   const CarriedState carried(node);
-  const auto write = [&](Builder& b, bool side, Values operands) {
-    Values state = carried.take(operands);
-    const Values results = node.scope().expand(b, side ? options.when_true() : options.when_false(), operands, state);
+  const auto write = [&](Builder& b, bool side, ValueIds operands) {
+    ValueIds state = carried.take(operands);
+    const ValueIds results = node.scope().expand(b, side ? options.when_true() : options.when_false(), operands, state);
     return carried.appended(results, state);
   };
-  const Values operands = carried.appended({node.inputs().begin() + 1, node.inputs().end()}, node.scope().state());
+  const ValueIds operands = carried.appended({node.inputs().begin() + 1, node.inputs().end()}, node.scope().state());
   return carried.finish(add_if(node.builder(), node.input(0), operands, write));
 }
 
@@ -72,33 +72,33 @@ Results loop(const NodeReader& node) {
   const auto changes = [&](size_t i) {
     return (i == 0 && variables.empty()) || elements(body.inputs())[i] != elements(body.outputs())[i];
   };
-  const auto chosen = [&](const Values& all, bool changing) {
-    Values some;
+  const auto chosen = [&](const ValueIds& all, bool changing) {
+    ValueIds some;
     for (size_t i = 0; i < count; ++i) {
       if (changes(i) == changing) some.push_back(all[i]);
     }
     return some;
   };
-  const auto merged = [&](const Values& carried, const Values& fixed) {
-    Values all;
+  const auto merged = [&](const ValueIds& carried, const ValueIds& fixed) {
+    ValueIds all;
     for (size_t i = 0, taken = 0; i < count; ++i) all.push_back(changes(i) ? carried[taken++] : fixed[i - taken]);
     return all;
   };
-  const auto goes_on = [&](Builder& b, const Values& all, Values& state) {
-    const Values answer = node.scope().expand(b, options.condition(), all, state);
+  const auto goes_on = [&](Builder& b, const ValueIds& all, ValueIds& state) {
+    const ValueIds answer = node.scope().expand(b, options.condition(), all, state);
     if (answer.size() != 1) throw invalid("its condition must give one value, got {}", answer.size());
     return answer[0];
   };
-  const auto write = [&](Builder& b, ValueId /*turn*/, Values carried, const Values& fixed) {
-    Values state = variables.take(carried);
-    const Values all = node.scope().expand(b, options.body(), merged(carried, fixed), state);
-    Values outputs = chosen(all, true);
-    outputs.insert(outputs.begin(), goes_on(b, all, state));
+  const auto write = [&](Builder& b, ValueId /*turn*/, ValueIds carried, const ValueIds& fixed) {
+    ValueIds state = variables.take(carried);
+    const ValueIds all = node.scope().expand(b, options.body(), merged(carried, fixed), state);
+    ValueIds outputs = chosen(all, true);
+    outputs.insert(outputs.begin(), {goes_on(b, all, state)});
     return variables.appended(outputs, state);
   };
-  const Values fixed = chosen(node.inputs(), false);
+  const ValueIds fixed = chosen(node.inputs(), false);
   const ValueId starts = goes_on(node.builder(), node.inputs(), node.scope().state());
-  const Values carried = variables.appended(chosen(node.inputs(), true), node.scope().state());
+  const ValueIds carried = variables.appended(chosen(node.inputs(), true), node.scope().state());
   return merged(variables.finish(add_loop(node.builder(), kAbsent, starts, carried, fixed, write)), fixed);
 }
 

@@ -44,7 +44,7 @@ class Importer {
     initialize_variables();
     bind_variables();
     for (flatbuffers::uoffset_t i = 0; i < length(subgraph.operators()); ++i) read_operator(i);
-    std::vector<ValueId> outputs;
+    ValueIds outputs;
     for (const TensorIndex index : elements(subgraph.outputs())) outputs.push_back(read_output(index));
     if (outputs.empty()) throw damaged(invalid("the model has no outputs"));
     if (imported_.lacks.empty()) {
@@ -118,7 +118,7 @@ class Importer {
   void run_initializer(int64_t subgraph) {
     std::vector<StateVariable>& variables = shared_.variables.all();
     Builder folder = builder_.nested();
-    Values values;
+    ValueIds values;
     for (const StateVariable& variable : variables)
       values.push_back(variable.initial ? folder.constant(variable.initial) : kAbsent);
     shared_.is_initializing = true;
@@ -136,7 +136,7 @@ class Importer {
       state_.push_back(variable.initial ? builder_.input(type_of(variable.initial)) : kAbsent);
   }
 
-  void append_state(std::vector<ValueId>& outputs) {
+  void append_state(ValueIds& outputs) {
     for (size_t i = 0; i < state_.size(); ++i) {
       if (!shared_.variables.all()[i].initial) continue;
       imported_.state.push_back(shared_.variables.all()[i]);
@@ -193,7 +193,7 @@ class Importer {
     }
   }
 
-  void append_unread_values(std::vector<ValueId>& outputs) const {
+  void append_unread_values(ValueIds& outputs) const {
     const Uses uses(builder_.graph());
     const std::set<ValueId> listed(outputs.begin(), outputs.end());
     for (const Node& node : builder_.graph().nodes) {
@@ -206,7 +206,7 @@ class Importer {
   const schema::Signature* signature_;
   Scope::Shared shared_;
   Builder builder_;
-  Values state_;
+  ValueIds state_;
   Scope scope_;
   const ModelFile& file_ = scope_.file();
   Imported imported_;

@@ -56,12 +56,12 @@ ValueId in_integers(const NodeReader& node, const Layer& layer) {
   const auto zero_point = [&](DType dtype, int64_t value) {
     return value == 0 ? kAbsent : builder.scalar(dtype, static_cast<double>(value));
   };
-  std::vector<ValueId> operands = {layer.x,
-                                   layer.weights,
-                                   layer.bias,
-                                   zero_point(x.dtype, x.zero_point),
-                                   zero_point(weights_type, weights.zero_points[0]),
-                                   layer.sizes};
+  ValueIds operands = {layer.x,
+                       layer.weights,
+                       layer.bias,
+                       zero_point(x.dtype, x.zero_point),
+                       zero_point(weights_type, weights.zero_points[0]),
+                       layer.sizes};
   Rescale rescale = rescale_of(node, layer, x, std::move(weights.scales));
   if (const auto* conv = layer.op.as<Conv>())
     return node.add(IntegerConv{*conv, std::move(rescale)}, std::move(operands));
@@ -83,7 +83,7 @@ ValueId with_dynamic_range(const NodeReader& node, const Layer& layer) {
   const bool is_uniform = conv != nullptr && conv->groups == 1 && !layer.is_depthwise &&
                           std::ranges::adjacent_find(scales, std::not_equal_to()) == scales.end();
   const QuantizeByRange quantize = {is_matmul ? -1 : 1, is_matmul ? !layer.asymmetric_inputs : is_uniform};
-  const std::vector<ValueId> quantized = builder.add_node(quantize, {layer.x});
+  const ValueIds quantized = builder.add_node(quantize, {layer.x});
   const ValueId x_scales = quantized[1];
   const ValueId w_scales = builder.constant(Tensor::from({std::ssize(scales)}, scales));
   const ValueId sums =

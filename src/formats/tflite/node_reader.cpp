@@ -24,7 +24,7 @@ Unary clamp_of(schema::Activation activation) {
   throw invalid("unknown fused activation {}", static_cast<int>(activation));
 }
 
-NodeReader::NodeReader(const Scope& scope, const schema::Operator& op, std::vector<ValueId> inputs)
+NodeReader::NodeReader(const Scope& scope, const schema::Operator& op, ValueIds inputs)
     : scope_(scope), file_(scope.file()), op_(op), builder_(scope.builder()), inputs_(std::move(inputs)) {}
 
 void NodeReader::expect_rank(size_t i, size_t expected, std::string_view role) const {

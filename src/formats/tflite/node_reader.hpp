@@ -18,14 +18,14 @@ class Scope;
 // One of the file's operators, as a rule sees it.
 class NodeReader {
  public:
-  NodeReader(const Scope& scope, const schema::Operator& op, std::vector<ValueId> inputs);
+  NodeReader(const Scope& scope, const schema::Operator& op, ValueIds inputs);
 
   const Scope& scope() const { return scope_; }
   const schema::Operator& stored() const { return op_; }
   Builder& builder() const { return builder_; }
-  ValueId add(const Op& op, std::vector<ValueId> inputs) const { return builder_.add(op, std::move(inputs)); }
+  ValueId add(const Op& op, ValueIds inputs) const { return builder_.add(op, std::move(inputs)); }
 
-  const std::vector<ValueId>& inputs() const { return inputs_; }
+  const ValueIds& inputs() const { return inputs_; }
   // kAbsent for an optional input that is not given.
   ValueId input(size_t i) const { return i < inputs_.size() ? inputs_[i] : kAbsent; }
   Var var(size_t i) const { return {&builder_, input(i)}; }
@@ -86,7 +86,7 @@ class NodeReader {
   const ModelFile& file_;
   const schema::Operator& op_;
   Builder& builder_;
-  std::vector<ValueId> inputs_;
+  ValueIds inputs_;
 };
 
 // A fused activation, which must be a clamp or none.

@@ -23,7 +23,7 @@ using enum Binary::Kind;
 constexpr auto kFixedPoint = QuantizedBinary::Arithmetic::kFixedPoint;
 
 // The operands of Quantize or Dequantize.
-std::vector<ValueId> with_scales(Builder& builder, ValueId x, const Scales& scales, DType integers) {
+ValueIds with_scales(Builder& builder, ValueId x, const Scales& scales, DType integers) {
   const Shape shape = scales.scales.size() == 1 ? Shape{} : Shape{std::ssize(scales.scales)};
   const ValueId zero_points = builder.constant(Tensor::from(shape, scales.zero_points));
   return {x, builder.constant(Tensor::from(shape, scales.scales)), cast(builder, zero_points, integers)};
@@ -50,7 +50,7 @@ Results embedding_lookup(const NodeReader& node) {
   const Scales scales = node.scales(1);
   if (builder.dtype(rows) != DType::kInt8) throw unsupported("dequantises only an int8 table");
   if (scales.axis != 0) throw invalid("the table has a scale for each index of axis {}, not for each row", scales.axis);
-  std::vector<ValueId> operands = with_scales(builder, rows, scales, DType::kInt8);
+  ValueIds operands = with_scales(builder, rows, scales, DType::kInt8);
   for (size_t i = 1; scales.scales.size() > 1 && i < operands.size(); ++i) {
     operands[i] = node.add(Gather{0}, {operands[i], node.input(0)});
   }
@@ -61,7 +61,7 @@ Results embedding_lookup(const NodeReader& node) {
 Results concatenation(const NodeReader& node) {
   const auto& options = node.options<schema::ConcatOptions>();
   const Quantization y = node.output_quantization();
-  std::vector<ValueId> parts = node.inputs();
+  ValueIds parts = node.inputs();
   for (size_t i = 0; i < parts.size(); ++i) {
     const Quantization x = node.quantization(i);
     if (x == y) continue;
@@ -91,7 +91,7 @@ template <Binary::Kind kKind, class Options>
 Results add_or_subtract(const NodeReader& node) {
   const auto& options = node.options<Options>();
   QuantizedBinary op = binary_of(node, kKind, options.activation());
-  std::vector<ValueId> operands = node.inputs();
+  ValueIds operands = node.inputs();
   const std::array powers = {power_of_two(op.a.scale), power_of_two(op.b.scale)};
   const std::optional<int32_t> power = power_of_two(op.output.scale);
   const bool is_symmetric = op.a.zero_point == 0 && op.b.zero_point == 0 && op.output.zero_point == 0;

@@ -69,8 +69,8 @@ Scope::Named Scope::operator_at(flatbuffers::uoffset_t position) const {
   }
 }
 
-Values Scope::inputs_of(const schema::Operator& op, schema::Builtin code) {
-  Values inputs;
+ValueIds Scope::inputs_of(const schema::Operator& op, schema::Builtin code) {
+  ValueIds inputs;
   inputs.reserve(length(op.inputs()));
   for (const TensorIndex index : elements(op.inputs())) {
     if (index == kNoTensor) {
@@ -107,7 +107,7 @@ void Scope::lower(const Named& named) {
   for (size_t i = 0; i < outputs.size(); ++i) binding(outputs[i]) = results[i];
 }
 
-Values Scope::expand(Builder& builder, int64_t subgraph, const Values& inputs, Values& state) const {
+ValueIds Scope::expand(Builder& builder, int64_t subgraph, const ValueIds& inputs, ValueIds& state) const {
   check_nesting(depth_ + 1);
   Scope scope(shared_, file_.with_subgraph(subgraph), builder, state, depth_ + 1);
   const schema::Subgraph& graph = scope.file_.subgraph();
@@ -126,7 +126,7 @@ Values Scope::expand(Builder& builder, int64_t subgraph, const Values& inputs, V
     }
   }
   builder.set_name(outer_name);
-  Values outputs;
+  ValueIds outputs;
   for (const TensorIndex index : elements(graph.outputs())) outputs.push_back(scope.value(index));
   return outputs;
 }

@@ -24,7 +24,7 @@ class Scope {
   };
 
   // `state` holds each variable's latest value, and is kept up to date.
-  Scope(Shared& shared, const ModelFile& file, Builder& builder, Values& state, int depth = 0)
+  Scope(Shared& shared, const ModelFile& file, Builder& builder, ValueIds& state, int depth = 0)
       : shared_(shared),
         file_(file),
         builder_(builder),
@@ -35,7 +35,7 @@ class Scope {
   const ModelFile& file() const { return file_; }
   Builder& builder() const { return builder_; }
   const Variables& variables() const { return shared_.variables; }
-  Values& state() const { return state_; }
+  ValueIds& state() const { return state_; }
   bool is_initializing() const { return shared_.is_initializing; }
   bool has_run_once(const schema::Operator& op) const { return shared_.run_once.contains(&op); }
 
@@ -53,18 +53,18 @@ class Scope {
   // Binds its outputs. An operator that is not known at all is unsupported with no reason.
   void lower(const Named& named);
   // Adds another of the file's subgraphs to `builder`, and returns its outputs. `state` is in that builder's values.
-  Values expand(Builder& builder, int64_t subgraph, const Values& inputs, Values& state) const;
+  ValueIds expand(Builder& builder, int64_t subgraph, const ValueIds& inputs, ValueIds& state) const;
 
  private:
   bool check_scales(const schema::Operator& op) const;
-  Values inputs_of(const schema::Operator& op, schema::Builtin code);
+  ValueIds inputs_of(const schema::Operator& op, schema::Builtin code);
 
   Shared& shared_;
   ModelFile file_;
   Builder& builder_;
-  Values& state_;
+  ValueIds& state_;
   int depth_;
-  Values values_;  // By tensor index.
+  ValueIds values_;  // By tensor index.
 };
 
 }  // namespace halfpixel::tflite

@@ -18,7 +18,7 @@ Results concatenation(const NodeReader& node) {
 
 Results pack(const NodeReader& node) {
   const auto& options = node.options<schema::PackOptions>();
-  std::vector<ValueId> parts = node.inputs();
+  ValueIds parts = node.inputs();
   if (std::cmp_not_equal(options.count(), parts.size())) {
     throw invalid("its options ask for {} inputs, but it has {}", options.count(), parts.size());
   }

@@ -14,7 +14,7 @@ Results handle(const NodeReader& node) {
 ValueId& variable_of(const NodeReader& node) {
   const Tensor number = node.builder().value(node.input(0));
   if (!number) throw unsupported("which variable it uses is decided as the model runs");
-  Values& state = node.scope().state();
+  ValueIds& state = node.scope().state();
   const bool is_resource =
       node.scope().file().tensor(elements(node.stored().inputs())[0]).type() == schema::ElementType::RESOURCE;
   if (!is_resource || number.size() != 1 || static_cast<uint64_t>(read_integer(number, 0)) >= state.size())
