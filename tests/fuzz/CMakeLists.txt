@@ -3,6 +3,7 @@
 get_property(folders GLOBAL PROPERTY HALFPIXEL_FOLDERS)
 find_package(GTest REQUIRED)
 add_executable(halfpixel_fuzzer fuzzer.cpp graph_target.cpp model_target.cpp recipe_target.cpp
+  ../passes/pass_checks.cpp ../runtime/varying_sizes.cpp
   ../support/backends.cpp ../support/random_graph.cpp ../support/random_nodes.cpp
   ../../cli/messages.cpp ../../cli/npy.cpp)
 target_include_directories(halfpixel_fuzzer PRIVATE ..)

@@ -7,6 +7,7 @@
 #include "ops/matmul.hpp"
 #include "ops/softmax.hpp"
 #include "passes/passes.hpp"
+#include "runtime/varying_sizes.hpp"
 #include "support/backends.hpp"
 #include "support/random_nodes.hpp"
 
@@ -62,28 +63,39 @@ std::string fault_in(std::vector<Tensor> actual, const Graph& graph, const std::
   return test::mismatch(actual, expected, kTolerance);
 }
 
-}  // namespace
-
-void try_graph(std::string_view bytes) {
-  RandomGraph g(bytes.size());
-  g.steer(std::as_bytes(std::span(bytes)));
+void try_one_size(RandomGraph& g) {
   const std::vector<cpu::Machine> machines = cpu::available_machines();
   cpu::Machine machine = machines[g.between(0, 255) % machines.size()];
   machine.cache_bytes = int64_t{1} << g.between(10, 18);
   const auto threads = static_cast<int>(g.between(1, 2));
+  std::vector<ValueId> outputs = {g.random_input(g.random_shape(1, 4))};
+  for (int64_t count = g.between(1, 8); count > 0 && g.shape(outputs.back()).element_count() < 3000; --count) {
+    const ValueId x = outputs.back();
+    if (!g.one_in(6)) outputs.pop_back();
+    outputs.push_back(grow(g, x));
+  }
+  const std::vector<Tensor> inputs = g.inputs;
+  const Graph graph = std::move(g).finish(outputs);
+  WeightCache weights;
+  const std::unique_ptr<Executable> executable = make_cpu_backend(machine)->compile(simplify(graph), weights);
+  const std::string fault = fault_in(test::run_guarded(*executable, graph, inputs, threads), graph, inputs);
+  if (!fault.empty()) throw std::logic_error(text("on {}, {}\n{}", machine.name, fault, dump(graph)));
+}
+
+void try_many_sizes(RandomGraph& g) {
+  constexpr int kSizes = 6;
+  const std::string fault = test::try_random_stream(g, kSizes, fault_in).fault;
+  if (!fault.empty()) throw std::logic_error(fault);
+}
+
+}  // namespace
+
+void try_graph(std::string_view bytes) {
+  const bool has_one_size = bytes.size() % 3 != 0;
+  RandomGraph g(bytes.size(), /*specialized=*/has_one_size);
+  g.steer(std::as_bytes(std::span(bytes)));
   try {
-    std::vector<ValueId> outputs = {g.random_input(g.random_shape(1, 4))};
-    for (int64_t count = g.between(1, 8); count > 0 && g.shape(outputs.back()).element_count() < 3000; --count) {
-      const ValueId x = outputs.back();
-      if (!g.one_in(6)) outputs.pop_back();
-      outputs.push_back(grow(g, x));
-    }
-    const std::vector<Tensor> inputs = g.inputs;
-    const Graph graph = std::move(g).finish(std::move(outputs));
-    WeightCache weights;
-    const std::unique_ptr<Executable> executable = make_cpu_backend(machine)->compile(simplify(graph), weights);
-    const std::string fault = fault_in(test::run_guarded(*executable, graph, inputs, threads), graph, inputs);
-    if (!fault.empty()) throw std::logic_error(text("on {}, {}\n{}", machine.name, fault, dump(graph)));
+    has_one_size ? try_one_size(g) : try_many_sizes(g);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kOverLimit) throw;
   }

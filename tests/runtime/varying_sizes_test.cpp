@@ -2,151 +2,31 @@
 // the answer must be that of the graph as written, specialised for that size alone and run on the reference.
 #include <gtest/gtest.h>
 
-#include "formats/common/var.hpp"
 #include "halfpixel/error.hpp"
-#include "ops/axes.hpp"
-#include "ops/conv.hpp"
+#include "ops/gather.hpp"
 #include "ops/matmul.hpp"
-#include "ops/pad.hpp"
-#include "ops/pool.hpp"
 #include "ops/quantize.hpp"
 #include "ops/resize.hpp"
-#include "ops/slice.hpp"
 #include "ops/softmax.hpp"
 #include "passes/pass_checks.hpp"
 #include "passes/passes.hpp"
-#include "runtime/runner.hpp"
+#include "runtime/varying_sizes.hpp"
 #include "support/backends.hpp"
 
 namespace halfpixel::test {
 namespace {
 
-const Window kSame{.padding = Window::Padding::kSameUpper};
-
-// Each block takes and gives [batch, channels, height, width], of which only the channels are known.
-int64_t channels_of(Var x) { return x.shape()[1]; }
-
-Var layer(RandomGraph& g, Var x, const std::function<ValueId(ValueId)>& make) {
-  return x.other(channels_first_layer(g, x.id, make));
-}
-
-// After a reshape by computed sizes even the channels are unknown, until a convolution fixes them again.
-Var mixed(RandomGraph& g, Var x, int64_t channels) {
-  const Var weights = x.other(g.random_constant({g.pick<int64_t>({3, 8, 16}), 1, 1, channels}, -0.5F, 0.5F));
-  return layer(g, x, [&](ValueId image) { return g.add(Conv{}, {image, weights.id}); });
-}
-
-Var transposed_convolution(RandomGraph& g, Var x) {
-  const int64_t stride = g.between(1, 3);
-  const int64_t size = g.between(2, 4);
-  const Window window = {
-      .strides = {stride, 2}, .pads_begin = {g.between(0, size / 2 - 1), 0}, .pads_end = {0, g.between(0, 1)}};
-  const ValueId weights = g.random_constant({4, size, size, channels_of(x)}, -0.3F, 0.3F);
-  return layer(g, x,
-               [&](ValueId image) { return g.add(ConvTranspose{window}, {image, weights, g.random_constant({4})}); });
-}
-
-// As TensorFlow's exporters spell padding that goes by each length's parity.
-Var padded_to_even(RandomGraph& g, Var x) {
-  const Var padded = x.apply(Pad{}, {join({x.ints({0, 0}), x.sizes(2) % 2}), x.other(kAbsent), x.ints({2, 3})});
-  const ValueId weights = g.random_constant({8, 2, 2, channels_of(x)}, -0.3F, 0.3F);
-  return layer(g, padded, [&](ValueId image) { return g.add(Conv{{.strides = {2, 2}}}, {image, weights}); });
-}
-
-Var self_attention(RandomGraph& g, Var x) {
-  const int64_t channels = channels_of(x);
-  const Var rows = x.reshaped(std::vector{x.sizes(0, 2), x.size(2) * x.size(3)}).moved(1, 2);
-  const auto heads = [&] {
-    const Var projected = rows.apply(MatMul{}, {x.other(g.random_constant({channels, 12}, -0.4F, 0.4F))});
-    return projected.reshaped(std::vector{rows.sizes(0, 2), x.ints({3, 4})}).moved(2, 1);
-  };
-  const Var queries = heads();
-  Var scores = queries.apply(MatMul{true}, {heads()}) / 2;
-  if (g.one_in(2)) scores = scores + where(positions(scores, 3) <= positions(scores, 2), x.number(0), x.number(-1e9));
-  const Var y = scores.apply(Softmax{-1}).apply(MatMul{}, {heads()}).moved(1, 2);
-  return mixed(g, y.reshaped(std::vector{x.size(0), x.sizes(2), x.ints({12})}).moved(3, 1), 12);
-}
-
-Var random_block(RandomGraph& g, Var x) {
-  const int64_t channels = channels_of(x);
-  const int64_t axis = g.between(2, 3);
-  switch (g.between(0, 14)) {
-    case 0:
-      return layer(
-          g, x, [&](ValueId image) { return g.activation(g.conv(image, {3, 3}, g.pick<int64_t>({4, 16}), 1, kSame)); });
-    case 1: return x + layer(g, x, [&](ValueId image) { return g.conv(image, {3, 3}, channels, channels, kSame); });
-    case 2: return padded_to_even(g, x);
-    case 3: return transposed_convolution(g, x);
-    case 4: return self_attention(g, x);
-    case 5: return x.sliced(axis, 0, g.between(2, 6));  // Only a long axis is cut.
-    case 6: return x.sliced(axis, g.between(1, 3));     // A short one is left empty.
-    case 7: return x + x.moved(2, 3).sliced(3, 0, 1).reduced(Reduce::Kind::kMax, {2});
-    case 8: return x * (positions(x, axis).as(DType::kFloat32) / x.size(axis).as(DType::kFloat32));
-    case 9: return x + x.moved(2, 3);  // Valid only for a square, or a line.
-    case 10:
-      return mixed(g, x.moved(1, 3).reshaped(std::vector{x.size(0), x.size(3), x.size(2), x.ints({-1})}).moved(3, 1),
-                   channels);
-    case 11: return join({x, x.results(Split{axis, 2}).back()}, axis);
-    case 12: {
-      const Var centred = x - x.reduced(Reduce::Kind::kMean, {1});
-      return centred / ((centred * centred).reduced(Reduce::Kind::kMean, {1}) + 0.1).apply(Unary::Kind::kSqrt);
-    }
-    case 13: {
-      const Var small = layer(g, x, [&](ValueId image) {
-        return g.add(Pool{Pool::Kind::kMax, {2, 2}, {.strides = {2, 2}, .padding = kSame.padding}}, {image});
-      });
-      return x + small.apply(Resize{.axes = {2, 3}, .filter = Resize::Filter::kLinear}, {x.other(kAbsent), x.sizes(2)});
-    }
-    default: return x * x.reduced(Reduce::Kind::kMean, {g.one_in(3) ? 0 : axis});
-  }
-}
-
-std::unique_ptr<LoadedModel> model_of(const Graph& graph) {
-  Imported model;
-  model.graph = graph;
-  model.inputs = {{"x", DType::kFloat32, graph.shape(graph.inputs[0]), {}}};
-  model.outputs = {{"y", DType::kFloat32, graph.shape(graph.outputs[0]), {}}};
-  return std::make_unique<LoadedModel>("random", OpenedFile{"onnx", std::move(model)});
-}
-
-// Nothing if the input is not valid for the graph.
-template <class Run>
-std::optional<Tensor> answer_of(const Run& run) {
-  try {
-    return run();
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kInvalid) throw;
-    return std::nullopt;
-  }
-}
-
-Tensor run_on(Runner& runner, const Tensor& x) {
-  Tensors outputs;
-  runner.run({{"x", x}}, outputs);
-  return outputs[0];
-}
-
 TEST(VaryingSizes, EverySizeGivesTheAnswerOfTheGraphAsWritten) {
   int64_t answers = 0;
   int64_t compilations = 0;
+  const auto find_fault = [](const std::vector<Tensor>& actual, const Graph& graph, const std::vector<Tensor>& inputs) {
+    return mismatch(actual, run_reference(graph, inputs), 1e-4);
+  };
   const auto body = [&](RandomGraph& g) {
-    Var y = {&g, g.input({DType::kFloat32, {kUnknown, 3, kUnknown, kUnknown}})};
-    for (int64_t blocks = g.between(1, 3); blocks > 0; --blocks) y = random_block(g, y);
-    const Graph graph = Builder(g).finish({y.id});
-    const std::unique_ptr<LoadedModel> model = model_of(graph);
-    Runner runner(*model, {.backends = {g.one_in(5) ? "reference" : "cpu"}, .threads = 2});
-    for (int i = 0; i < 16; ++i) {
-      const int64_t height = g.between(1, 7);
-      const Tensor x = g.floats({g.pick<int64_t>({1, 1, 2, 3}), 3, height, g.one_in(3) ? height : g.between(2, 7)});
-      const std::optional<Tensor> expected =
-          answer_of([&] { return run_reference(specialized_for(graph, {x}), {x})[0]; });
-      const std::optional<Tensor> actual = answer_of([&] { return run_on(runner, x); });
-      ASSERT_EQ(actual.has_value(), expected.has_value()) << to_string(x.shape()) << dump(graph);
-      if (!actual || !expected) continue;
-      ASSERT_EQ(mismatch({*actual}, {*expected}, 1e-4), "") << to_string(x.shape()) << dump(graph);
-      ++answers;
-    }
-    compilations += model->compiler(0).compilations();
+    const StreamOutcome outcome = try_random_stream(g, 16, find_fault);
+    EXPECT_EQ(outcome.fault, "");
+    answers += outcome.answers;
+    compilations += outcome.compilations;
   };
   for_each_seed(seeds_to_run(200), body, /*specialized=*/false);
   EXPECT_LT(compilations, answers * 2 / 3);  // Otherwise little was bound.
@@ -194,6 +74,58 @@ TEST(VaryingSizes, MostLayersAreFixed) {
     EXPECT_EQ(mismatch({run_on(runner, input)}, run_reference(specialized_for(graph, {input}), {input}), 1e-5), "");
   }
   EXPECT_EQ(model->compiler(0).compilations(), 1);
+}
+
+// Each layer looks up a row of the past. The lookups are alike, so they share their steps.
+TEST(VaryingSizes, LayersThatAreAlikeKeepTheirNames) {
+  RandomGraph g(5, /*specialized=*/false);
+  const Var past = {&g, g.input({DType::kFloat32, {kUnknown, 8}})};
+  Var token = past.sliced(0, 0, 1);
+  for (int layer = 0; layer < 4; ++layer) {
+    g.set_name("fixed");
+    for (int i = 0; i < 12; ++i)
+      token = token.apply(MatMul{}, {past.other(g.random_constant({8, 8}))}).apply(Softmax{-1});
+    const Var row = (token.sliced(1, 0, 1) * 0.5 + (2 * layer + 0.25)).as(DType::kInt64).reshaped({1});
+    g.set_name(text("lookup {}", layer));
+    token = past.apply(Gather{0}, {row});
+  }
+  const Graph graph = Builder(g).finish({token.id});
+  const std::unique_ptr<LoadedModel> model = model_of(graph);
+  Runner runner(*model, {.threads = 1});
+  const Tensor input = g.floats({9, 8});
+  EXPECT_EQ(mismatch({run_on(runner, input)}, run_reference(specialized_for(graph, {input}), {input}), 0.0), "");
+  Names lookups;
+  for (const StepProfile& step : runner.profile({{"x", input}}, 1)) {
+    if (step.op == "Gather") lookups.push_back(step.name);
+  }
+  EXPECT_EQ(lookups, (Names{"lookup 0", "lookup 1", "lookup 2", "lookup 3"}));
+  try {
+    run_on(runner, g.floats({4, 8}));
+    ADD_FAILURE() << "row 4 of 4 was read";
+  } catch (const Error& error) {
+    EXPECT_NE(std::string(error.what()).find("lookup 2"), std::string::npos) << error.what();
+  }
+}
+
+// The mask is added to [batch, heads, ...], and the products are of [batch * heads, ...].
+TEST(VaryingSizes, AMaskForAllHeadsIsNotCopiedForEach) {
+  RandomGraph g(6, /*specialized=*/false);
+  const Var x = {&g, g.input({DType::kFloat32, {6, kUnknown, 4}})};
+  const Var square = join({x.size(1), x.size(1)});
+  const Var scores = x.apply(MatMul{true}, {x}).reshaped(std::vector{x.ints({2, 3}), square});
+  const Var mask = where(positions(scores, 3) <= positions(scores, 2), x.number(0), x.number(-1e9));
+  const Var y = (scores + mask).reshaped(std::vector{x.ints({6}), square}).apply(Softmax{-1}).apply(MatMul{}, {x});
+  const Graph graph = Builder(g).finish({y.id});
+  const std::unique_ptr<LoadedModel> model = model_of(graph);
+  Runner runner(*model, {.threads = 1});
+  for (const int64_t length : {7, 30, 2}) {
+    const Tensor input = g.floats({6, length, 4});
+    const Graph for_one_size = specialized_for(graph, {input});
+    EXPECT_EQ(mismatch({run_on(runner, input)}, run_reference(for_one_size, {input}), 1e-5), "");
+    const Graph fused = recognize_attention(for_one_size);
+    ASSERT_EQ(operators(fused).back(), "Attention");
+    EXPECT_EQ(fused.shape(fused.nodes.back().inputs[3]), (Shape{length, length}));
+  }
 }
 
 // Both the depth and the columns of the second product vary. Float sums of that depth would round otherwise.
