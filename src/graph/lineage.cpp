@@ -12,13 +12,16 @@
 namespace halfpixel {
 
 void Lineage::add(const Graph& graph) {
+  if (nodes_.empty()) nodes_.reserve(graph.nodes.size());
+  std::vector<decltype(nodes_)::value_type*> entries;  // By node.
+  entries.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) {
-    auto& [name, own] = *nodes_.try_emplace(node.name).first;
+    auto& [name, own] = *entries.emplace_back(&*nodes_.try_emplace(node.name).first);
     own.multiplies |= node.op.is<Conv, ConvTranspose, MatMul>();
     for (const ValueId id : node.inputs) {
-      const Node* producer = id == kAbsent ? nullptr : graph.producer(id);
-      if (producer == nullptr || producer->name == name) continue;
-      auto& [earlier_name, earlier] = *nodes_.find(producer->name);
+      if (id == kAbsent || graph.producer(id) == nullptr) continue;
+      auto& [earlier_name, earlier] = *entries[graph.values[id].producer];
+      if (&earlier == &own) continue;
       own.producers.push_back(&earlier_name);
       earlier.readers.push_back(&name);
     }
@@ -31,8 +34,8 @@ void Lineage::add(const Graph& graph) {
 }
 
 // Finds the nearest nodes that are present. No product is fused into another, so the search never passes one.
-void Lineage::follow(const std::string& name, std::vector<const std::string*> FileNode::* links,
-                     const NodeNames& present, NodeNames& found) const {
+void Lineage::follow(const std::string& name, Links FileNode::* links, const NodeNames& present,
+                     NodeNames& found) const {
   std::vector<const std::string*> pending = nodes_.at(name).*links;
   std::set<const std::string*> seen;
   while (!pending.empty()) {

@@ -1,11 +1,10 @@
 // Passes fuse and fold nodes, and the one that is left has only one of their names. A caller may know any of them.
 #pragma once
 
-#include <map>
 #include <set>
 #include <span>
 #include <string>
-#include <vector>
+#include <unordered_map>
 
 #include "graph/graph.hpp"
 
@@ -24,17 +23,18 @@ class Lineage {
   NodeNames heirs(std::span<const std::string> names, const Graph& graph) const;
 
  private:
+  using Links = SmallVector<const std::string*, 2>;
+
   struct FileNode {
     bool multiplies = false;
-    std::vector<const std::string*> producers;
-    std::vector<const std::string*> readers;
+    Links producers;
+    Links readers;
   };
 
   void add(const Graph& graph);
-  void follow(const std::string& name, std::vector<const std::string*> FileNode::* links, const NodeNames& present,
-              NodeNames& found) const;
+  void follow(const std::string& name, Links FileNode::* links, const NodeNames& present, NodeNames& found) const;
 
-  std::map<std::string, FileNode> nodes_;
+  std::unordered_map<std::string, FileNode> nodes_;
 };
 
 }  // namespace halfpixel
