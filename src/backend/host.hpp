@@ -15,7 +15,7 @@ namespace halfpixel {
 // What a run throws if it cannot go on in float16. It is no Error, so that it reaches whoever can start again in
 // float32.
 struct Float16Overflow : std::runtime_error {
-  explicit Float16Overflow(const std::string& node)
+  explicit Float16Overflow(std::string_view node)
       : std::runtime_error(text("a value at node {} is too large for float16, or not finite", quote(node))) {}
 };
 

@@ -100,7 +100,8 @@ void expect_cpu_matches_reference(const Property& property,
     WeightCache weights;
     for (cpu::Machine machine : cpu::available_machines()) {
       machine.cache_bytes = cache_bytes;
-      const std::unique_ptr<Executable> executable = make_cpu_backend(machine)->compile(graph, weights);
+      const std::unique_ptr<Executable> executable =
+          make_cpu_backend(machine, {property.precision})->compile(graph, weights);
       used_kernel |= describe_steps(*executable).find(property.kernel) != std::string::npos;
       const std::vector<Tensor> actual = run_guarded(*executable, graph, inputs, threads);
       std::string fault = mismatch(actual, expected, property.tolerance);

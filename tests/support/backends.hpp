@@ -26,6 +26,7 @@ struct Property {
   double tolerance = 1e-5;
   // Some step of some graph must have run on a kernel whose name holds this, so that declining everything cannot pass.
   std::string kernel;
+  Precision precision = Precision::kExact;
 };
 
 // Holds the CPU backend to the reference on graphs whose outputs make() returns: on every instruction set that this

@@ -40,7 +40,7 @@ bool fits_in_half(std::span<const float> values) {
 
 OverflowWatch::OverflowWatch() { std::feclearexcept(FE_OVERFLOW | FE_INVALID); }
 
-void OverflowWatch::check(const std::string& node) const {  // NOLINT(readability-convert-member-functions-to-static)
+void OverflowWatch::check(std::string_view node) const {  // NOLINT(readability-convert-member-functions-to-static)
   if (std::fetestexcept(FE_OVERFLOW | FE_INVALID) != 0) throw Float16Overflow(node);
 }
 

@@ -6,7 +6,7 @@
 // always a real one.
 #pragma once
 
-#include <string>
+#include <string_view>
 
 #include "core/integers.hpp"
 #include "kernels/machine.hpp"
@@ -56,7 +56,7 @@ class OverflowWatch {
  public:
   OverflowWatch();
   // Throws Float16Overflow.
-  void check(const std::string& node) const;
+  void check(std::string_view node) const;
 };
 
 }  // namespace halfpixel::cpu

@@ -1,8 +1,7 @@
 #include "backends/cpu/halves.hpp"
 
 #include <algorithm>
-#include <cstdlib>
-#include <ranges>
+#include <array>
 
 #include "backends/cpu/float_format.hpp"
 #include "ops/concat.hpp"
@@ -78,7 +77,7 @@ std::vector<bool> nodes_in_halves(const Graph& graph, const Machine& machine, co
     Role& role = roles[i] = rounding.admits(node) ? role_of(graph, node) : Role::kNone;
     if (role == Role::kCarrier && !is_wanted[node.outputs[0]]) role = Role::kNone;
     if (role == Role::kMean && !leads_on) role = Role::kNone;
-    if (role == Role::kProduct && !leads_on && getenv("HEADS")) role = Role::kNone;
+    if (role == Role::kProduct && !leads_on) role = Role::kNone;
     for (const ValueId id : node.inputs) {
       if (id == kAbsent) continue;
       if (role == Role::kProduct || role == Role::kCarrier) is_wanted[id] = true;
