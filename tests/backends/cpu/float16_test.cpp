@@ -222,7 +222,7 @@ TEST_F(CpuFloat16, KeepsInFloat32WhatItCannotHoldOrIsToldTo) {
   x = times(g, "vast", x, 16, -1e5F, 1e5F);
   x = times(g, "kept", x, 16, -1, 1);
   g.set_name("softmax");
-  x = times(g, "after", g.add(Softmax{1}, {x}), 16, -1, 1);
+  x = times(g, "after", g.add(Softmax{0}, {x}), 16, -1, 1);
   x = times(g, "head", x, 4, -1, 1);
   g.set_name("decoding");
   const ValueId y = binary_scalar(g, Binary::Kind::kMul, x, 1e6);
