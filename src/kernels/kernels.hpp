@@ -30,6 +30,7 @@ struct Epilogue {
   Activation activation = Activation::kNone;
   float alpha = 0;  // As in Unary.
   float beta = 0;
+  float ceiling = 1;              // For kHardSwish: x * clamp(alpha * x + beta, 0, ceiling).
   const float* slopes = nullptr;  // For kPRelu: one a channel, or with a step of 0 one vector for all.
   int64_t slope_step = 1;
   Pixels residual = {};           // Added, unless it is null.

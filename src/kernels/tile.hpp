@@ -144,7 +144,9 @@ struct Tile : Grid<float, kPixels, kVectors> {
       if (epilogue.activation == kClamp) {
         transform([&](Vec x, int) HWY_ATTR { return at_most(at_least(x, alpha), beta); });
       } else {
-        transform([&](Vec x, int) HWY_ATTR { return mul(x, hard_sigmoid(x, alpha, beta)); });
+        const Vec ceiling = splat(epilogue.ceiling);
+        transform([&](Vec x, int)
+                      HWY_ATTR { return mul(x, at_most(at_least(mul_add(x, alpha, beta), zero()), ceiling)); });
       }
     }
   }

@@ -79,6 +79,7 @@ void Fused::evaluate(const Operands& in, Tensor& out) const {
   if (in.has(kBias)) apply(Binary{kAdd}, y, y, in[kBias]);
   if (in.has(kResidual) && !residual_is_last) apply(Binary{kAdd}, y, y, in[kResidual]);
   if (activation) apply(*activation, y, y);
+  if (gain != 1) apply(Binary{kMul}, y, y, scalar_tensor(DType::kFloat32, gain));
   if (in.has(kSlopes)) apply(Binary{kPRelu}, y, y, in[kSlopes]);
   if (in.has(kResidual) && residual_is_last) apply(Binary{kAdd}, y, y, in[kResidual]);
   if (!quantization) return;

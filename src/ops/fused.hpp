@@ -20,7 +20,7 @@ namespace halfpixel {
 //   y = y * (scales * scale)
 //   y = y + bias
 //   y = y + residual, unless that is last
-//   y = activation(y), or PRelu(y, slopes)
+//   y = activation(y) * gain, or PRelu(y, slopes)
 //   y = y + residual, if that is last
 //   y = Quantize(y), with ties to even
 //   y = Lookup(y, table)
@@ -45,6 +45,7 @@ struct Fused {
   bool has_constant_weights = false;  // The head is a product whose second operand can be packed ahead of the run.
   bool drops_height = false;          // The head works on a sequence [N, T, C] as an image [N, 1, T, C].
   std::optional<Unary> activation = std::nullopt;
+  float gain = 1;
   bool residual_is_last = false;
   std::optional<Quantization> quantization = std::nullopt;
 

@@ -174,6 +174,17 @@ class EpilogueFuser {
     take_next(chain);
   }
 
+  // A hard swish has a ceiling of 1 to scale, so a gain after it is free. PP-OCR's networks learn one for each layer.
+  void take_gain(Chain& chain) {
+    if (!chain.op.activation || chain.op.activation->kind != Unary::Kind::kHardSwish) return;
+    const ValueId gain = next_operand(chain, Binary::Kind::kMul);
+    if (graph_.constant(gain) == nullptr || !is_number(gain)) return;
+    const float value = graph_.constant(gain)->values<float>()[0];
+    if (!(value >= 0x1p-8F && value <= 0x1p8F)) return;
+    chain.op.gain = value;
+    take_next(chain);
+  }
+
   void take_table(Chain& chain) {
     if (next<Lookup>(chain) == nullptr) return;
     const ValueId table = next_node(chain).inputs[1];
@@ -197,6 +208,7 @@ class EpilogueFuser {
     if (chain.op.quantization) return;
     if (support.residual) take_residual(chain);
     if (support.activation) take_activation(chain);
+    take_gain(chain);
     if (support.residual) take_residual(chain);
   }
 

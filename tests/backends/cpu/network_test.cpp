@@ -68,6 +68,16 @@ TEST(CpuNetwork, ScalesAndShiftsBySingleNumbersInOneStep) {
   });
 }
 
+TEST(CpuNetwork, ScalesAndShiftsAHardSwishInItsConvolution) {
+  expect_cpu_matches_reference({.seeds = 30, .kernel = "Conv+HardSwish+Mul+Add"}, [](RandomGraph& g) {
+    const ValueId x =
+        g.conv(g.random_input({1, g.between(2, 9), g.between(1, 9), 8}, -9, 9), {1, 1}, g.channels(), 1, {});
+    const ValueId active = g.add(Unary{Unary::Kind::kHardSwish, 1.0F / 6, 0.5F}, {x});
+    const ValueId scaled = binary(g, Binary::Kind::kMul, g.random_constant({1}, -1, 3), active);
+    return std::vector{binary(g, Binary::Kind::kAdd, scaled, g.random_constant({1}))};
+  });
+}
+
 TEST(CpuNetwork, RestoresTheCallersDenormals) {
   RandomGraph g(0);
   const ValueId y = g.add(relu(), {g.random_input({4})});

@@ -79,6 +79,9 @@ void FusedStep::set_activation(const Lowering& lowering, const Node& node, const
     epilogue_.activation = unary.alpha == 0 && fused.activation->beta == relu().beta ? kRelu : kClamp;
   } else if (unary.kind == Unary::Kind::kHardSwish) {
     epilogue_.activation = kHardSwish;
+    epilogue_.alpha *= fused.gain;
+    epilogue_.beta *= fused.gain;
+    epilogue_.ceiling = fused.gain;
   } else if (unary.kind == Unary::Kind::kLeakyRelu) {
     slopes_ =
         format.convert(Tensor::from({ShufflePiece::kMaxLanes}, std::vector(ShufflePiece::kMaxLanes, unary.alpha)));
