@@ -8,7 +8,8 @@
 namespace halfpixel::cli {
 
 Tensor noise(DType dtype, const Shape& shape) {
-  const bool is_float = dtype == DType::kFloat16 || dtype == DType::kFloat32 || dtype == DType::kFloat64;
+  const bool is_float =
+      dtype == DType::kFloat16 || dtype == DType::kBfloat16 || dtype == DType::kFloat32 || dtype == DType::kFloat64;
   const float range = dtype == DType::kInt8 || dtype == DType::kUint8 ? 256 : 2;
   const float lowest = dtype == DType::kInt8 ? -128 : 0;
   std::mt19937 random;

@@ -17,9 +17,10 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kPreambleBytes = kMagic.size() + 4;  // In version 1: the magic, the version and the header's length.
 constexpr std::pair<std::string_view, DType> kTypeCodes[] = {
-    {"f4", DType::kFloat32}, {"f2", DType::kFloat16}, {"f8", DType::kFloat64}, {"i1", DType::kInt8},
-    {"u1", DType::kUint8},   {"i2", DType::kInt16},   {"u2", DType::kUint16},  {"i4", DType::kInt32},
-    {"u4", DType::kUint32},  {"i8", DType::kInt64},   {"u8", DType::kUint64},  {"b1", DType::kBool},
+    {"f4", DType::kFloat32},  {"f2", DType::kFloat16}, {"f8", DType::kFloat64}, {"i1", DType::kInt8},
+    {"u1", DType::kUint8},    {"i2", DType::kInt16},   {"u2", DType::kUint16},  {"i4", DType::kInt32},
+    {"u4", DType::kUint32},   {"i8", DType::kInt64},   {"u8", DType::kUint64},  {"b1", DType::kBool},
+    {"V2", DType::kBfloat16},  // The format has no such type. This is how NumPy saves that of ml_dtypes.
 };
 
 Error damaged(std::string_view cause) { return invalid("is a damaged .npy file: {}", cause).remedy("save it again"); }

@@ -55,6 +55,8 @@ Json json_of(const OutputError& output) {
   return {{"name", output.name}, {"error", output.error}, {"agrees", output.agrees}};
 }
 
+Json json_of(const LayerLoss& loss) { return {{"name", loss.name}, {"op", loss.op}, {"error", loss.error}}; }
+
 Json json_of(const Divergence& divergence) {
   constexpr std::string_view kCauses[] = {"layer", "fusion", "accumulation", "unlocated"};
   return {{"name", divergence.name},
@@ -122,6 +124,7 @@ std::string as_json(const Verification& report) {
   return line({{"agrees", report.agrees()},
                {"first_divergence", report.first_divergence ? json_of(*report.first_divergence) : Json()},
                {"steps", report.steps},
+               {"largest_losses", list_of(report.largest_losses)},
                {"outputs", list_of(report.outputs)}});
 }
 

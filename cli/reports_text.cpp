@@ -172,7 +172,12 @@ std::string as_text(const Verification& report) {
   for (const auto& [name, error, agrees] : report.outputs) {
     rows.push_back({printable(name), fmt::format("error {:.2g}", error), agrees ? "agrees" : "differs"});
   }
-  const std::string outputs = fmt::format("outputs\n{}", table(rows, "<<<", "  "));
+  std::string outputs = fmt::format("outputs\n{}", table(rows, "<<<", "  "));
+  std::vector<Row> losses;
+  for (const auto& [name, op, error] : report.largest_losses) {
+    losses.push_back({printable(name), printable(op), fmt::format("error {:.2g}", error)});
+  }
+  if (!losses.empty()) outputs += "layers that lose most (see --keep-float32)\n" + table(losses, "<<<", "  ");
   if (!report.first_divergence) return outputs + fmt::format("All agree ({} compared).\n", report.steps);
   const Divergence& first = *report.first_divergence;
   return outputs + fmt::format("First divergence: node {} ({}), error {:.2g}.\n{}\n", quote(first.name), first.op,

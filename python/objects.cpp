@@ -26,7 +26,10 @@ std::string from_str(nb::handle text) {
 
 nb::object result_type(const char* name) { return nb::module_::import_("halfpixel._results").attr(name); }
 
-nb::object to_python(DType dtype) { return numpy_dtype(to_str(to_string(dtype))); }
+nb::object to_python(DType dtype) {
+  if (dtype == DType::kBfloat16) return nb::module_::import_("halfpixel._bfloat16").attr("dtype")();
+  return numpy_dtype(to_str(to_string(dtype)));
+}
 
 nb::object to_python(const Shape& shape) {
   return nb::tuple(list_of(shape, [](int64_t dim) { return dim; }));

@@ -72,6 +72,10 @@ nb::object describe_output(const OutputError& output) {
   return result_type("OutputComparison")(to_str(output.name), output.error, output.agrees);
 }
 
+nb::object describe_loss(const LayerLoss& loss) {
+  return result_type("LayerLoss")(to_str(loss.name), to_str(loss.op), loss.error);
+}
+
 nb::object verify_model(nb::handle source, const nb::dict& given, const path& against, const nb::list& expected,
                         std::optional<double> tolerance, const SessionOptions& session, const LoadOptions& load) {
   const NamedArrays inputs(given);
@@ -83,7 +87,8 @@ nb::object verify_model(nb::handle source, const nb::dict& given, const path& ag
   const Verification report =
       with_source(source, [&](const auto& model) { return verify(model, inputs.tensors, options); });
   return result_type("Verification")(describe_divergence(report.first_divergence),
-                                     list_of(report.outputs, describe_output), report.steps);
+                                     list_of(report.outputs, describe_output), report.steps,
+                                     list_of(report.largest_losses, describe_loss));
 }
 
 nb::bytes convert_model(nb::handle source, const nb::dict& shapes, int opset, const LoadOptions& load) {

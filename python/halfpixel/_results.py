@@ -1,6 +1,6 @@
 """What the package's functions return. The compiled half makes these, and gives their fields in order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -96,12 +96,22 @@ class OutputComparison:
 
 
 @dataclass(frozen=True)
+class LayerLoss:
+    """A layer's own error under relaxed precision, when it is given the reference's inputs."""
+
+    name: str
+    op: str
+    error: float
+
+
+@dataclass(frozen=True)
 class Verification:
     """True if the answers agree. `steps` counts the results that were compared."""
 
     first_divergence: Divergence | None
     outputs: list[OutputComparison]
     steps: int
+    largest_losses: list[LayerLoss] = field(default_factory=list)  # The worst first.
 
     @property
     def agrees(self) -> bool:

@@ -213,11 +213,12 @@ Inspection compile(const std::filesystem::path& path, const InspectOptions& opti
   if (options.session.cache.empty()) throw invalid("there is no folder to compile into").remedy("name a cache");
   SessionOptions session = options.session;
   session.backends.emplace_back("cpu");  // Which leaves the others' partitions as they will be beside it.
-  BackendList list = open_backends(session, nullptr, Purpose::kCompile);
+  // Unlike a description, loading refuses a model that cannot run.
+  const Model model = Model::load(path, options.load);
+  BackendList list = open_backends(session, ModelAccess::loaded(model).lineage, Purpose::kCompile);
   std::vector<std::string> failures;
   list.warn = [&](std::string_view failure) { failures.emplace_back(failure); };
-  // Unlike a description, loading refuses a model that cannot run.
-  Inspection report = describe(ModelAccess::loaded(Model::load(path, options.load)), options, list);
+  Inspection report = describe(ModelAccess::loaded(model), options, list);
   for (const ValueInfo& input : report.inputs) {
     if (input.shape.is_static()) continue;
     throw invalid("input {} has the open shape {}", quote(input.name), input.shape)

@@ -42,7 +42,7 @@ struct Subject {
 
   std::vector<Tensor> run(const Tensors& given, const SessionOptions& options) const {
     Tensors named;
-    Runner(model, options).run(given, named);
+    Runner(model, options_for(model, options)).run(given, named);
     return in_order(named);
   }
 };

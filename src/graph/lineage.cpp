@@ -1,11 +1,12 @@
 #include "graph/lineage.hpp"
 
+#include <algorithm>
+
 #include "graph/control_flow.hpp"
 #include "ops/attention.hpp"
-#include "ops/conv.hpp"
 #include "ops/fused.hpp"
-#include "ops/matmul.hpp"
 #include "ops/normalize.hpp"
+#include "ops/products.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/reshape.hpp"
 
@@ -17,7 +18,7 @@ void Lineage::add(const Graph& graph) {
   entries.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) {
     auto& [name, own] = *entries.emplace_back(&*nodes_.try_emplace(node.name).first);
-    own.multiplies |= node.op.is<Conv, ConvTranspose, MatMul>();
+    own.multiplies |= ProductView(node.op).is_product();
     for (const ValueId id : node.inputs) {
       if (id == kAbsent || graph.producer(id) == nullptr) continue;
       auto& [earlier_name, earlier] = *entries[graph.values[id].producer];
@@ -29,6 +30,16 @@ void Lineage::add(const Graph& graph) {
     if (const auto* choice = node.op.as<If>()) {
       add(*choice->when_true);
       add(*choice->when_false);
+    }
+  }
+  std::vector<bool> feeds_product(graph.values.size());
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    const Node& node = graph.nodes[i];
+    const bool reaches = std::ranges::any_of(node.outputs, [&](ValueId id) -> bool { return feeds_product[id]; });
+    const bool multiplies = entries[i]->second.multiplies && ProductView(node.op).is_product();
+    entries[i]->second.reaches_product |= multiplies && reaches;
+    for (const ValueId id : node.inputs) {
+      if (id != kAbsent && (reaches || multiplies || is_control_flow(node.op))) feeds_product[id] = true;
     }
   }
 }

@@ -19,6 +19,8 @@ class Lineage {
   explicit Lineage(const Graph& imported) { add(imported); }
 
   bool has(const std::string& name) const { return nodes_.contains(name); }
+  // For a convolution or a matrix product: whether another depends on it.
+  bool reaches_product(const std::string& name) const { return !has(name) || nodes_.at(name).reaches_product; }
   // The names of the nodes that do the work of these in `graph`, which is a rewrite of the file's or of a part of it.
   NodeNames heirs(std::span<const std::string> names, const Graph& graph) const;
 
@@ -27,6 +29,7 @@ class Lineage {
 
   struct FileNode {
     bool multiplies = false;
+    bool reaches_product = false;
     Links producers;
     Links readers;
   };

@@ -31,6 +31,7 @@ constexpr InstructionSet kInstructionSets[] = {
 #ifdef __x86_64__
     {"avx512-vnni", &kAvx512Kernels, &kAvx2Kernels, kAvx512 | kByteDot, kBytePermute | kBfloat16Dot},
     {"avx512", &kAvx512Kernels, &kAvx2Kernels, kAvx512},
+    {"avx2-vnni", &kAvx2Kernels, &kAvx2Kernels, kAvx2 | kAvxVnni},
     {"avx2", &kAvx2Kernels, &kAvx2Kernels, kAvx2},
     {"sse4", &kSse4Kernels, &kSse4Kernels, kSse4},
 #else

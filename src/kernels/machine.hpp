@@ -22,6 +22,10 @@ struct Machine {
   const Kernels& kernels_for(int64_t channels) const {
     return channels <= narrow_kernels->lanes ? *narrow_kernels : *kernels;
   }
+  // The table that a row with one lane for each output is from.
+  const Kernels& table_of(const GemmKernel& row) const {
+    return row.lanes == kernels->lanes ? *kernels : *narrow_kernels;
+  }
   ByteKernels byte_kernels() const { return kernels->bytes(has(kBytePermute)); }
 };
 

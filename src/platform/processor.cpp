@@ -45,7 +45,8 @@ uint32_t instruction_features() {
   features |= kAvx512;
   features |= given(__builtin_cpu_supports("avx512vnni"), kByteDot);
   features |= given(__builtin_cpu_supports("avx512vbmi"), kBytePermute);
-  features |= given(__builtin_cpu_supports("avx512bf16"), kBfloat16Dot);
+  // Intel's cores have the instruction too, but multiply float32 faster.
+  features |= given(__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"), kBfloat16Dot);
   return features;
 }
 

@@ -50,6 +50,31 @@ class DecliningAll final : public Accelerator {
   std::shared_ptr<const Backend> itself_;
 };
 
+// Under relaxed precision any device may round, so it leaves the nodes that must stay float32 to a later backend.
+class DecliningKept final : public Accelerator {
+ public:
+  DecliningKept(std::unique_ptr<Backend> device, cpu::PrecisionOptions precision)
+      : device_(std::move(device)), precision_(std::move(precision)) {}
+
+  std::string detail() const override { return device_->detail(); }
+  std::string why_unavailable() const override { return device_->why_unavailable(); }
+  std::vector<std::string> declines(const Graph& graph) const override {
+    std::vector<std::string> reasons = device_->declines(graph);
+    const cpu::Rounding rounding(precision_, graph);
+    for (size_t i = 0; i < reasons.size(); ++i) {
+      if (!rounding.admits(graph.nodes[i])) reasons[i] = "it is to be kept in float32";
+    }
+    return reasons;
+  }
+  std::unique_ptr<Executable> compile(Graph graph, WeightCache& weights) const override {
+    return device_->compile(std::move(graph), weights);
+  }
+
+ private:
+  std::unique_ptr<Backend> device_;
+  cpu::PrecisionOptions precision_;
+};
+
 // `spelling` is a name, with or without a colon and a device.
 const BackendEntry& entry_of(std::string_view spelling) {
   const std::string_view name = spelling.substr(0, spelling.find(':'));
@@ -66,9 +91,12 @@ const BackendEntry& entry_of(std::string_view spelling) {
 std::unique_ptr<Backend> make_backend(std::string_view spelling, const SessionOptions& options,
                                       const std::shared_ptr<const Lineage>& lineage, Purpose purpose) {
   const BackendEntry& entry = entry_of(spelling);
-  if (entry.make_host != nullptr) return entry.make_host({options.precision, options.keep_float32, lineage});
+  const cpu::PrecisionOptions precision = {options.precision, options.keep_float32, lineage};
+  if (entry.make_host != nullptr) return entry.make_host(precision);
   const std::string device(spelling.substr(std::min(entry.name.size() + 1, spelling.size())));
-  return load_accelerator(entry.name, entry.to_get_plugin, {device, options, purpose});
+  std::unique_ptr<Backend> loaded = load_accelerator(entry.name, entry.to_get_plugin, {device, options, purpose});
+  if (options.precision == Precision::kExact || options.keep_float32.empty()) return loaded;
+  return std::make_unique<DecliningKept>(std::move(loaded), precision);
 }
 
 struct Opened {

@@ -97,6 +97,15 @@ class StageCheck {
                          "Every node is right on the reference's inputs; small differences have grown by here.");
   }
 
+  // Each step of floats that is further off than float32 would be, on the reference's inputs.
+  void add_losses(std::vector<LayerLoss>& losses) {
+    for (const Finding& step : run_apart(steps_)) {
+      if (step.difference.is_integer || step.difference.within(operator_tolerance(Precision::kExact))) continue;
+      const Node& node = graph_.nodes[step.nodes.front()];
+      losses.push_back({node.name, std::string(node.op.name()), step.difference.error});
+    }
+  }
+
  private:
   struct Finding {
     Group nodes;
@@ -301,8 +310,14 @@ Verification check_backends(const LoadedModel& model, const BackendList& list, s
     StageCheck check(model.compiler(index).specialize_for(given), *plan, backends, given, options);
     report.steps += check.steps();
     if (check.steps() > 0) report.first_divergence = check.first_divergence();
+    // It takes one more compilation, which only a host's is quick enough for.
+    if (check.steps() > 0 && options.session.precision == Precision::kRelaxed && backends.is_just_host())
+      check.add_losses(report.largest_losses);
     for (size_t i = 0; i < stage.outputs.size(); ++i) passed[stage.outputs[i]] = check.output(i);
   }
+  constexpr size_t kMostLosses = 5;
+  std::ranges::stable_sort(report.largest_losses, std::greater(), &LayerLoss::error);
+  report.largest_losses.resize(std::min(report.largest_losses.size(), kMostLosses));
   return report;
 }
 

@@ -4,6 +4,11 @@
 
 namespace halfpixel {
 
+SessionOptions options_for(const LoadedModel& model, SessionOptions options) {
+  std::erase_if(options.keep_float32, [&](const std::string& name) { return !model.lineage->has(name); });
+  return options;
+}
+
 std::vector<Tensor> run_as_model(Graph graph, std::span<const Tensor> inputs, const SessionOptions& options) {
   OpenedFile file;
   Tensors named;
@@ -15,7 +20,7 @@ std::vector<Tensor> run_as_model(Graph graph, std::span<const Tensor> inputs, co
   file.model.graph = std::move(graph);
   const LoadedModel model("while verifying", std::move(file));
   Tensors outputs;
-  Runner(model, options).run(named, outputs);
+  Runner(model, options_for(model, options)).run(named, outputs);
   return in_order(outputs);
 }
 

@@ -5,9 +5,12 @@
 #include <vector>
 
 #include "halfpixel/session.hpp"
-#include "runtime/formats.hpp"
+#include "runtime/loaded_model.hpp"
 
 namespace halfpixel {
+
+// Without the names of nodes that this model lacks, since it is a part of the caller's, or another.
+SessionOptions options_for(const LoadedModel& model, SessionOptions options);
 
 // Any graph, static or not, as a model of its own. It passes through every rewrite.
 std::vector<Tensor> run_as_model(Graph graph, std::span<const Tensor> inputs, const SessionOptions& options);

@@ -113,6 +113,11 @@ static void test_options(const halfpixel_model* model) {
   REFUSED(halfpixel_session_create(model, &options, &session), "number of threads");
   options = (halfpixel_session_options){.struct_size = sizeof options, .precision = 2};
   REFUSED(halfpixel_session_create(model, &options, &session), "2 is no precision");
+  const char* kept[] = {"nowhere", NULL};
+  options = (halfpixel_session_options){.struct_size = sizeof options, .keep_float32 = kept, .keep_float32_count = 1};
+  REFUSED(halfpixel_session_create(model, &options, &session), "no node \"nowhere\"");
+  options.keep_float32_count = 2;
+  REFUSED(halfpixel_session_create(model, &options, &session), "must not be NULL");
   options = (halfpixel_session_options){.struct_size = sizeof options, .backends = "abacus,cpu"};
   REFUSED(halfpixel_session_create(model, &options, &session), "abacus");
 }

@@ -171,3 +171,15 @@ def test_relu_passes_nan_on(network):
     x[0, 0, 0, 0] = np.nan
     y = halfpixel.load(network, backend="vulkan").run({"x": x})["y"]
     assert np.argwhere(np.isnan(y[0, 0])).tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
+
+
+def test_a_node_that_is_kept_in_float32_goes_to_the_cpu(network):
+    flags = ["--backend=vulkan,cpu", "--precision=relaxed", "--shape=1x6x32x32"]
+
+    def backend_of_conv(*more):
+        return next(
+            node["backend"] for node in report("inspect", network, *flags, *more)["nodes"] if node["op"] == "Conv"
+        )
+
+    assert backend_of_conv() == "vulkan"
+    assert backend_of_conv("--keep-float32=conv") == "cpu"

@@ -100,6 +100,7 @@ void expect_cpu_matches_reference(const Property& property,
     WeightCache weights;
     for (cpu::Machine machine : cpu::available_machines()) {
       machine.cache_bytes = cache_bytes;
+      if (property.hides_float16) machine.half_kernels = nullptr;
       const std::unique_ptr<Executable> executable =
           make_cpu_backend(machine, {property.precision})->compile(graph, weights);
       used_kernel |= describe_steps(*executable).find(property.kernel) != std::string::npos;

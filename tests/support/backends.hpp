@@ -27,6 +27,7 @@ struct Property {
   // Some step of some graph must have run on a kernel whose name holds this, so that declining everything cannot pass.
   std::string kernel;
   Precision precision = Precision::kExact;
+  bool hides_float16 = false;  // Which an Arm core would otherwise prefer to bfloat16.
 };
 
 // Holds the CPU backend to the reference on graphs whose outputs make() returns: on every instruction set that this

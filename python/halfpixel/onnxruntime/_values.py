@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from halfpixel import _bfloat16
 from halfpixel.onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 # By their numbers in onnx.TensorProto.
@@ -24,6 +25,7 @@ _DTYPES = {
     11: "float64",
     12: "uint32",
     13: "uint64",
+    16: "bfloat16",
 }
 ElementType = DTypeLike | int
 
@@ -38,7 +40,8 @@ def _dtype(element_type: ElementType) -> np.dtype[Any]:
         return np.dtype(element_type)
     if element_type not in _DTYPES:
         raise errors.NotImplemented(f"no tensor has elements of ONNX's type {element_type}")
-    return np.dtype(_DTYPES[element_type])
+    name = _DTYPES[element_type]
+    return _bfloat16.dtype() if name == "bfloat16" else np.dtype(name)
 
 
 def _check_device(device_type: str) -> None:

@@ -52,6 +52,7 @@ class Lowering {
 
   // Whether the caller lets the node compute in 16-bit floats.
   bool may_round(const Node& node) const { return shared_.rounding.admits(node); }
+  bool is_last_product(const Node& node) const { return shared_.rounding.is_last_product(node); }
 
   // The format that a step should use if it can, and the one that the value's maker should.
   FloatFormat format_for(const Node& node) const;

@@ -23,10 +23,13 @@ class Rounding {
   Rounding(const PrecisionOptions& options, const Graph& graph);
 
   bool admits(const Node& node) const { return is_relaxed_ && !kept_.contains(node.name); }
+  // Whether no product of the model depends on the node.
+  bool is_last_product(const Node& node) const { return lineage_ && !lineage_->reaches_product(node.name); }
 
  private:
   bool is_relaxed_;
   NodeNames kept_;
+  std::shared_ptr<const Lineage> lineage_;
 };
 
 }  // namespace halfpixel::cpu

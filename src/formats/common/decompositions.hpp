@@ -11,8 +11,8 @@
 
 namespace halfpixel {
 
-// Operators compute float16 in float32, so inside the graph it is held as that.
-constexpr DType held_as(DType dtype) { return dtype == DType::kFloat16 ? DType::kFloat32 : dtype; }
+// Operators compute 16-bit floats in float32, so inside the graph they are held as that.
+constexpr DType held_as(DType dtype) { return is_half(dtype) ? DType::kFloat32 : dtype; }
 
 // The lengths of x's axes from `first` up to `last`, as a list: a constant if they are all known. So, if the format
 // lets callers resize an input, this is only for weights.

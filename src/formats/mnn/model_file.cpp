@@ -3,7 +3,6 @@
 #include <cstring>
 #include <utility>
 
-#include "core/deferred.hpp"
 #include "core/error.hpp"
 #include "core/limits.hpp"
 
@@ -13,15 +12,6 @@ namespace {
 constexpr int8_t kStaticUsage = 2;
 
 int64_t allowance_for(const FileBytes& file) { return kFoldedBytesPerStoredByte * std::ssize(file.bytes()); }
-
-// A bfloat16 is the upper half of a float32.
-Tensor widen_bfloat16(std::span<const Tensor> in) {
-  const Tensor& halves = in[0];
-  Tensor floats = Tensor::uninitialized(DType::kFloat32, halves.shape());
-  std::ranges::transform(halves.values<uint16_t>(), floats.values<float>().begin(),
-                         [](uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16U); });
-  return floats;
-}
 
 }  // namespace
 
@@ -96,10 +86,9 @@ Tensor ModelFile::constant(const schema::Blob& blob) {
     return values.reshaped(shape);
   };
   if (blob.type() == HALF || blob.type() == BFLOAT16) {
-    const Tensor halves = filled(blob.uint8s(), blob.type() == HALF ? DType::kFloat16 : DType::kUint16);
+    const Tensor halves = filled(blob.uint8s(), blob.type() == HALF ? DType::kFloat16 : DType::kBfloat16);
     count_expanded(std::ssize(halves));
-    if (blob.type() == HALF) return halves.cast(dtype);
-    return Deferred::computed({dtype, shape}, "widen bfloat16", {halves}, widen_bfloat16);
+    return halves.cast(dtype);
   }
   if (dtype == DType::kFloat32) return filled(blob.float32s(), dtype);
   if (dtype == DType::kInt32) return filled(blob.int32s(), dtype);

@@ -85,7 +85,7 @@ class Importer {
       }
       builder_.set_name(info.name);
       scope_.bind(proto.name, cast(builder_, builder_.input({info.dtype, info.shape}), held_as(info.dtype)));
-      scope_.set_half(proto.name, info.dtype == DType::kFloat16);
+      scope_.declare(proto.name, info.dtype);
     } catch (const Error& error) {
       add_lack(error.within(text("input {}", quote(proto.name))));
       builder_.input({});  // Keeps the later inputs in their places.
@@ -99,7 +99,7 @@ class Importer {
       const ValueId id = scope_.value(proto.name);
       if (proto.is_container || proto.data_type != 0) info = declared_info(proto);
       if (id == kAbsent) return;
-      if (proto.data_type == 0) info.dtype = scope_.is_half(proto.name) ? DType::kFloat16 : builder_.dtype(id);
+      if (proto.data_type == 0) info.dtype = scope_.half_type(proto.name).value_or(builder_.dtype(id));
       if (held_as(info.dtype) != builder_.dtype(id)) {
         if (!result_.lacks.empty()) return;  // It may come from a stand-in.
         throw invalid("is declared as {}, but holds {}", info.dtype, builder_.dtype(id));
@@ -168,7 +168,7 @@ class Importer {
     try {
       const ValueInfo info = declared_info(declared->second);
       scope_.bind(name, builder_.input({held_as(info.dtype), info.shape}));
-      scope_.set_half(name, info.dtype == DType::kFloat16);
+      scope_.declare(name, info.dtype);
     } catch (const Error&) {
       scope_.bind(name, kAbsent);
     }

@@ -47,10 +47,10 @@ NodeReader::NodeReader(const NodeProto& node, int64_t opset, ValueIds inputs, Fl
   if (outputs_.empty()) throw invalid("has no output");
   const auto is_float_input = [&](ValueId id) { return id != kAbsent && is_float(builder_.dtype(id)); };
   const auto first_float = static_cast<size_t>(std::ranges::find_if(inputs_, is_float_input) - inputs_.begin());
-  bool is_half = first_float < inputs_.size() && scope.is_half(input_name(first_float));
+  std::optional<DType> type = first_float < inputs_.size() ? scope.half_type(input_name(first_float)) : std::nullopt;
   const auto asked = std::ranges::find(node.attributes, "dtype", &AttributeProto::name);
-  if (asked != node.attributes.end()) is_half = asked->integer == kFloat16DataType;
-  for (const std::string_view name : node.outputs) scope.set_half(name, is_half);
+  if (asked != node.attributes.end()) type = find_dtype(asked->integer);
+  for (const std::string_view name : node.outputs) scope.declare(name, type);
 }
 
 ValueId NodeReader::input(size_t i) {
@@ -67,11 +67,11 @@ ValueId NodeReader::optional_input(size_t i) {
 
 DType NodeReader::declared_type(size_t i) {
   const DType held = builder_.dtype(input(i));
-  return scope_.is_half(input_name(i)) ? DType::kFloat16 : held;
+  return scope_.half_type(input_name(i)).value_or(held);
 }
 
 void NodeReader::declare_output(size_t i, DType type) {
-  if (i < node_.outputs.size()) scope_.set_half(node_.outputs[i], type == DType::kFloat16);
+  if (i < node_.outputs.size()) scope_.declare(node_.outputs[i], type);
 }
 
 ValueId NodeReader::output_as(Var y, DType type) {

@@ -42,7 +42,7 @@ ValueId Scope::value(std::string_view name) {
   if (name.empty()) return kAbsent;
   Source& source = wiring_.sources.at(name);
   if (!source.value && source.initializer != nullptr) {
-    set_half(name, source.initializer->data_type == kFloat16DataType);
+    declare(name, find_dtype(source.initializer->data_type));
     source.value = builder_.constant(tensors().read(*source.initializer));
   }
   return source.value.value_or(kAbsent);
@@ -54,16 +54,16 @@ ValueIds Scope::values(std::span<const std::string_view> names) {
   return ids;
 }
 
-bool Scope::is_half(std::string_view name) const {
-  if (!halves_.contains(name)) return false;
+std::optional<DType> Scope::half_type(std::string_view name) const {
+  if (!halves_.contains(name)) return std::nullopt;
   const auto found = wiring_.sources.find(name);
   const ValueId id = found != wiring_.sources.end() ? found->second.value.value_or(kAbsent) : kAbsent;
-  return id != kAbsent && builder_.dtype(id) == DType::kFloat32;
+  return id != kAbsent && builder_.dtype(id) == DType::kFloat32 ? std::optional(halves_.at(name)) : std::nullopt;
 }
 
-void Scope::set_half(std::string_view name, bool is_half) {
-  if (is_half) {
-    halves_.insert(name);
+void Scope::declare(std::string_view name, std::optional<DType> type) {
+  if (type && is_half(*type)) {
+    halves_[name] = *type;
   } else {
     halves_.erase(name);
   }
@@ -142,7 +142,7 @@ ValueIds Scope::lower_custom(const NodeProto& node, const CustomOperator& custom
   ValueIds outputs = add_custom(builder_, custom, custom_attributes(node, tensors()), std::move(inputs), listed);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const DType type = builder_.dtype(outputs[i]);
-    if (i < listed) set_half(node.outputs[i], type == DType::kFloat16);
+    if (i < listed) declare(node.outputs[i], type);
     outputs[i] = cast(builder_, outputs[i], held_as(type));
   }
   return outputs;
@@ -163,7 +163,7 @@ ValueIds Scope::call(const NodeProto& node, const FunctionProto& function, const
   for (const OpsetProto& opset : function.opsets) scope.opsets_[opset.domain] = opset.version;
   for (size_t i = 0; i < inputs.size(); ++i) {
     scope.bind(body.inputs[i].name, inputs[i]);
-    scope.set_half(body.inputs[i].name, is_half(node.inputs[i]));
+    scope.declare(body.inputs[i].name, half_type(node.inputs[i]));
   }
   return scope.lower_for(*this, node, body);
 }
@@ -177,13 +177,13 @@ ValueIds Scope::expand(Builder& builder, const NodeProto& node, const GraphProto
   for (size_t i = 0; i < inputs.size(); ++i) {
     const ValueInfoProto& input = inputs.size() == graph.inputs.size() ? graph.inputs[i] : *scope.wiring_.inputs[i];
     scope.bind(input.name, inputs[i]);
-    scope.set_half(input.name, i < node.inputs.size() && is_half(node.inputs[i]));
+    scope.declare(input.name, i < node.inputs.size() ? half_type(node.inputs[i]) : std::nullopt);
   }
   for (const std::string_view name : graph.captures) {
     const auto found = std::ranges::lower_bound(node.captures, name);
     if (found == node.captures.end() || *found != name) continue;
     scope.bind(name, captures[found - node.captures.begin()]);
-    scope.set_half(name, is_half(name));
+    scope.declare(name, half_type(name));
   }
   return scope.lower_for(*this, node, graph);
 }
@@ -206,7 +206,7 @@ ValueIds Scope::lower_for(Scope& caller, const NodeProto& node, const GraphProto
   }
   const size_t first = node.op_type == "Loop" && node.domain.empty() ? 1 : 0;  // After the condition.
   for (size_t i = first; i < std::min(graph.outputs.size(), first + node.outputs.size()); ++i)
-    caller.set_half(node.outputs[i - first], is_half(graph.outputs[i].name));
+    caller.declare(node.outputs[i - first], half_type(graph.outputs[i].name));
   return outputs;
 }
 

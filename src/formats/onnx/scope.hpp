@@ -3,7 +3,6 @@
 
 #include <map>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <tuple>
@@ -41,9 +40,9 @@ class Scope {
   // kAbsent if the name has been given no value.
   ValueId value(std::string_view name);
   ValueIds values(std::span<const std::string_view> names);
-  // Whether the file's type for a name that is held as float32 is float16.
-  bool is_half(std::string_view name) const;
-  void set_half(std::string_view name, bool is_half);
+  // The file's type for a name that is held as float32, if that is a float of 16 bits.
+  std::optional<DType> half_type(std::string_view name) const;
+  void declare(std::string_view name, std::optional<DType> type);
 
   // Throws Error unless the node's operator can be read. One that is not known at all is unsupported with no reason.
   void expect_known(const NodeProto& node) const;
@@ -71,7 +70,7 @@ class Scope {
   std::map<std::string_view, const AttributeProto*> arguments_;
   std::string prefix_;  // The names of the calls that lead here, which tell one expansion's nodes from another's.
   int depth_ = 0;
-  std::set<std::string_view> halves_;
+  std::map<std::string_view, DType> halves_;
 };
 
 }  // namespace halfpixel::onnx

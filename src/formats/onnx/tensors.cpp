@@ -33,7 +33,7 @@ constexpr DataType kDataTypes[] = {
     {"uint64", DType::kUint64, DataField::kUint64},
     {"complex64"},
     {"complex128"},
-    {"bfloat16"},
+    {"bfloat16", DType::kBfloat16},
     {"float8e4m3fn"},
     {"float8e4m3fnuz"},
     {"float8e5m2"},
@@ -56,6 +56,10 @@ uint64_t decimal(std::string_view digits, std::string_view what) {
 }
 
 }  // namespace
+
+std::optional<DType> find_dtype(int64_t data_type) {
+  return data_type >= 1 && data_type <= std::ssize(kDataTypes) ? kDataTypes[data_type - 1].dtype : std::nullopt;
+}
 
 DType dtype_named(int64_t data_type) {
   if (data_type < 1) throw invalid("{} is not an ONNX data type", data_type);

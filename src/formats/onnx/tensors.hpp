@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "formats/common/decompositions.hpp"
 #include "formats/common/model_files.hpp"
@@ -8,11 +9,11 @@
 
 namespace halfpixel::onnx {
 
-inline constexpr int32_t kFloat16DataType = 10;
-
 // The type that a TensorProto.DataType names. Throws Error: kUnsupported for one that we lack, or that
 // ONNX may have added since.
 DType dtype_named(int64_t data_type);
+// The same, or nothing.
+std::optional<DType> find_dtype(int64_t data_type);
 
 // Reads the elements of a model's tensors, from its own file or from those beside it.
 class TensorReader {

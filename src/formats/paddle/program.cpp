@@ -15,7 +15,7 @@ struct NumberedType {
 
 constexpr NumberedType kTypes[] = {
     {0, DType::kBool},    {1, DType::kInt16},   {2, DType::kInt32},  {3, DType::kInt64}, {4, DType::kFloat16},
-    {5, DType::kFloat32}, {6, DType::kFloat64}, {20, DType::kUint8}, {21, DType::kInt8},
+    {5, DType::kFloat32}, {6, DType::kFloat64}, {20, DType::kUint8}, {21, DType::kInt8}, {22, DType::kBfloat16},
 };
 
 }  // namespace

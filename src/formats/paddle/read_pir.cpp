@@ -32,9 +32,10 @@ int64_t id_of(const Json& value) { return integer(value.at("%")); }
 
 std::optional<TensorType> read_type(const Json& type) {
   static constexpr Choice<DType> kElements[] = {
-      {"0.t_f32", DType::kFloat32}, {"0.t_f16", DType::kFloat16}, {"0.t_f64", DType::kFloat64},
-      {"0.t_i8", DType::kInt8},     {"0.t_ui8", DType::kUint8},   {"0.t_i16", DType::kInt16},
-      {"0.t_i32", DType::kInt32},   {"0.t_i64", DType::kInt64},   {"0.t_bool", DType::kBool},
+      {"0.t_f32", DType::kFloat32},   {"0.t_f16", DType::kFloat16}, {"0.t_f64", DType::kFloat64},
+      {"0.t_i8", DType::kInt8},       {"0.t_ui8", DType::kUint8},   {"0.t_i16", DType::kInt16},
+      {"0.t_i32", DType::kInt32},     {"0.t_i64", DType::kInt64},   {"0.t_bool", DType::kBool},
+      {"0.t_bf16", DType::kBfloat16},
   };
   if (kind_of(type) != "0.t_dtensor") return std::nullopt;
   const Json& parts = type.at("D");

@@ -68,6 +68,7 @@ std::optional<DType> to_dtype(schema::ElementType type) {
   switch (type) {
     case FLOAT32: return DType::kFloat32;
     case FLOAT16: return DType::kFloat16;
+    case BFLOAT16: return DType::kBfloat16;
     case FLOAT64: return DType::kFloat64;
     case INT8: return DType::kInt8;
     case UINT8: return DType::kUint8;

@@ -33,7 +33,7 @@ void NodeReader::expect_rank(size_t i, size_t expected, std::string_view role) c
 
 ValueId NodeReader::weights(size_t i) const {
   const ValueId id = input(i);
-  return id != kAbsent && builder_.dtype(id) == DType::kFloat16 ? cast(builder_, id, DType::kFloat32) : id;
+  return id != kAbsent && is_half(builder_.dtype(id)) ? cast(builder_, id, DType::kFloat32) : id;
 }
 
 ValueId NodeReader::list(size_t i) const {

@@ -31,7 +31,7 @@ class NodeReader {
   Var var(size_t i) const { return {&builder_, input(i)}; }
   size_t rank(size_t i) const { return builder_.rank(input(i)); }
   void expect_rank(size_t i, size_t expected, std::string_view role) const;
-  // An optional input, widened to float32 if it is stored as float16.
+  // An optional input, widened to float32 if it is stored in 16 bits.
   ValueId weights(size_t i) const;
   // An input of integers, of any rank, as an int64 list.
   ValueId list(size_t i) const;

@@ -11,7 +11,6 @@ HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kHalfBytes = 2;
 constexpr int64_t kOutputs = kVectorBytes / kHalfBytes;
 
 struct HalfProducts : WholeWeights {

@@ -14,7 +14,7 @@ struct FloatProducts : WholeWeights {
   static constexpr int kLanesEach = kGroup;
   static constexpr int kElementBytes = kFloatBytes;
   static constexpr int kWordBytes = kGroup * kFloatBytes;
-  static constexpr int64_t kMaxChainedSteps = 4096;
+  static constexpr int64_t kMaxChainedSteps = kMaxChainedFloats;
   static constexpr int64_t kSliceSteps = 512;
 
 #if HWY_ARCH_ARM
@@ -37,15 +37,6 @@ struct FloatProducts : WholeWeights {
   static HWY_INLINE Vec add(Vec sum, Vec inputs, Vec factors) { return hn::MulAdd(inputs, factors, sum); }
 #endif
 };
-
-// Two multiply-adds a cycle, unless the loads for a tile of 8 pixels take longer, and then three operations for each
-// vector that a fold leaves.
-template <int kGroup>
-double cycles(int64_t vectors, int64_t steps) {
-  const int64_t folds = kGroup == 1 ? 0 : ceil_div(vectors, 2) + (kGroup == 4 ? 1 : 0);
-  const double step = std::max(0.5 * static_cast<double>(vectors), 0.85 / 8 * static_cast<double>(8 + vectors));
-  return static_cast<double>(steps) * step + 1.5 * static_cast<double>(folds);
-}
 
 // The spare lanes repeat the last output; their results are never stored.
 void pack(const PackArgs& args, std::byte* to) {
@@ -80,14 +71,6 @@ void pack_groups(const PackArgs& args, std::byte* panel) {
   }
 }
 
-void stage(const std::byte* from, int64_t stride, int64_t pixels, int64_t channels, std::byte* to) {
-  if (stride == channels) {
-    std::memcpy(to, from, pixels * channels * sizeof(float));
-  } else {
-    copy({reinterpret_cast<const float*>(from), stride}, {reinterpret_cast<float*>(to), channels, pixels, channels});
-  }
-}
-
 void stage_plane(const uint8_t* const* from, int64_t count, std::byte* to) {
   std::memcpy(to, from[0], count * sizeof(float));
 }
@@ -108,13 +91,21 @@ constexpr GemmKernel kRow = {.name = "matrix",
                              .takes_one_panel = kGroup > 1,
                              .least_pixels = kGroup > 1 ? 16 : 0,
                              .can_resume = kGroup == 1,
-                             .cycles = cycles<kGroup>,
+                             .cycles = float_cycles<kGroup>,
                              .pack = kGroup == 1 ? pack : pack_groups<kGroup>,
-                             .stage = stage,
+                             .stage = stage_float32,
                              .interleave = stage_plane,
                              .multiply_floats = multiply_floats<FloatProducts<kGroup>>};
 
 }  // namespace
+
+void stage_float32(const std::byte* from, int64_t stride, int64_t pixels, int64_t channels, std::byte* to) {
+  if (stride == channels) {
+    std::memcpy(to, from, pixels * channels * sizeof(float));
+  } else {
+    copy({reinterpret_cast<const float*>(from), stride}, {reinterpret_cast<float*>(to), channels, pixels, channels});
+  }
+}
 
 extern constexpr GemmKernel kFloat32 = kRow<1>;
 #if HWY_TARGET == HWY_AVX3

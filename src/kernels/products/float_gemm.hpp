@@ -15,6 +15,20 @@
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 
+inline constexpr int kHalfBytes = 2;
+inline constexpr int64_t kMaxChainedFloats = 4096;
+
+// Two multiply-adds a cycle, unless the loads for a tile of 8 pixels take longer, and then three operations for each
+// vector that a fold leaves.
+template <int kLanesEach>
+double float_cycles(int64_t vectors, int64_t steps) {
+  const int64_t folds = kLanesEach == 1 ? 0 : ceil_div(vectors, 2) + (kLanesEach == 4 ? 1 : 0);
+  const double step = std::max(0.5 * static_cast<double>(vectors), 0.85 / 8 * static_cast<double>(8 + vectors));
+  return static_cast<double>(steps) * step + 1.5 * static_cast<double>(folds);
+}
+
+void stage_float32(const std::byte* from, int64_t stride, int64_t pixels, int64_t channels, std::byte* to);
+
 // Adds what the output already holds.
 template <int kPixels, int kVectors>
 HWY_INLINE void resume(Tile<kPixels, kVectors>& tile, const Output& out, int64_t pixel, int64_t last) {

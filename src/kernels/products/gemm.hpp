@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/integers.hpp"
 #include "kernels/kernels.hpp"
 #include "platform/features.hpp"
 
@@ -32,7 +33,8 @@ struct GemmArgs {
   bool is_consecutive = false;       // offsets[s] is s * group.
   int64_t run_steps = 1;  // Otherwise that holds within each run of so many, and a word past one may be read.
   const std::byte* weights = nullptr;
-  Prefetch prefetch = {};  // To be prefetched along the way, as far as there is time.
+  float* scratch = nullptr;  // For a row that narrows its weights: room for the panel as floats.
+  Prefetch prefetch = {};    // To be prefetched along the way, as far as there is time.
 
   // For sums of floats: what they start from. That is the output if it resumes, or else the bias, or zeros.
   const float* bias = nullptr;
@@ -62,6 +64,15 @@ struct PackArgs {
   uint8_t flip = 0;
 };
 
+// The channels of a layer that multiplies in block floating point (see block_floats.cpp).
+struct BlockChannels {
+  int64_t count = 0;
+  const float* importance = nullptr;  // Of each: the root of the sum of its squared weights.
+};
+// In 16-bit elements: a block, which is whole words and then its scale; and from one staged pixel to the next.
+constexpr int64_t block_depth(int64_t channels) { return round_up(channels, 2) + 2; }
+constexpr int64_t block_stride(int64_t channels) { return round_up(block_depth(channels), kLineBytes / 2); }
+
 struct GemmKernel {
   const char* name;   // As a profile shows it.
   uint32_t features;  // That the processor must have.
@@ -72,6 +83,7 @@ struct GemmKernel {
   int64_t input_bytes;
   int32_t input_offset = 0;     // A staged integer is its byte less this.
   bool reads_in_place = false;  // Staging changes no element, and is needed only to add padding.
+  bool rounds = false;          // Floats lose bits, which only relaxed precision admits.
 
   // The tile.
   int64_t lanes;  // Outputs in one vector.
@@ -102,6 +114,14 @@ struct GemmKernel {
   // With the second: the scales for one vector of channels; and, unless null, one row of a depthwise convolution.
   void (*pack_scales)(Scaling scaling, const ChannelScale* channels, int32_t* to) = nullptr;
   void (*depthwise)(const IntegerDepthwiseArgs& args, const ProductOutput& out) = nullptr;
+
+  // A row in block floating point has these in place of `pack` and `stage`. The first takes a panel as kFloat32 packs
+  // it. One block is the whole depth, so such a row is only for a single tap.
+  void (*scale_weights)(const float* panel, int64_t outputs, const BlockChannels& channels, std::byte* to) = nullptr;
+  void (*scale_inputs)(Pixels input, int64_t pixels, const BlockChannels& channels, std::byte* to) = nullptr;
+  // A row that only holds its weights in 16 bits has this in place of `pack`. It takes what kFloat32 has packed, and
+  // fails unless every weight is held exactly.
+  bool (*narrow)(const float* from, int64_t count, std::byte* to) = nullptr;
 };
 
 inline constexpr int64_t kMaxPlanesInWord = 4;

@@ -1,6 +1,7 @@
 // The GEMM kernels for 8-bit products, on each kind of multiplier.
 #include "kernels/products/cursor.hpp"
 #include "kernels/products/integer_depthwise.hpp"
+#include "kernels/products/integer_loop.hpp"
 #include "kernels/products/integer_packing.hpp"
 #include "kernels/products/multipliers.hpp"
 #include "kernels/products/neon.hpp"
@@ -11,37 +12,6 @@ namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {
 
 #if HWY_ARCH_X86
-
-template <class Products, bool kPrefetches = false, int kPixels, int kVectors>
-HWY_INLINE void accumulate(SumTile<kPixels, kVectors>& tile, const std::byte* const (&inputs)[kPixels],
-                           const GemmArgs& args, const std::byte* ahead = nullptr) {
-  constexpr int64_t kStreamDistance = 4096;
-  const std::byte* weights = args.weights;
-  const int32_t* offset = args.offsets;
-  const int32_t* end = offset + args.steps;
-  do {
-    if constexpr (kPrefetches) {
-      __builtin_prefetch(ahead, 0, 2);
-      ahead += kLineBytes;
-    }
-    decltype(Products::words(weights)) factors[kVectors];
-    HALFPIXEL_UNROLL
-    for (int v = 0; v < kVectors; ++v) factors[v] = Products::words(weights + v * kVectorBytes);
-    // A lone pixel waits on memory, and the next panel follows this one there.
-    HALFPIXEL_UNROLL
-    for (int v = 0; kPixels == 1 && v < kVectors; ++v)
-      __builtin_prefetch(weights + kStreamDistance + v * kVectorBytes, 0, 2);
-    const int64_t at = int64_t{*offset} * Products::kElementBytes;
-    HALFPIXEL_UNROLL
-    for (int p = 0; p < kPixels; ++p) {
-      const auto word = Products::repeated_word(inputs[p] + at);
-      HALFPIXEL_UNROLL
-      for (int v = 0; v < kVectors; ++v) tile.at[p][v] = Products::add(tile.at[p][v], word, factors[v]);
-    }
-    weights += kVectors * kVectorBytes;
-  } while (++offset != end);
-  tile.pin();
-}
 
 template <class Products, int kPixels, int kVectors>
 HWY_NOINLINE void multiply_tiles(const GemmArgs& args, const ProductOutput& out, int64_t first, int64_t last) {
@@ -251,6 +221,9 @@ constexpr GemmKernel paired_row() {
 extern constexpr GemmKernel kInt16 = row<WideProducts>(0);
 #if HWY_TARGET != HWY_SSE4
 extern constexpr GemmKernel kInt8Dot = row<ByteProducts>(kByteDot);
+#endif
+#if HWY_TARGET == HWY_AVX2
+extern constexpr GemmKernel kInt8DotVex = row<VexByteProducts>(kAvxVnni);
 #endif
 #if HWY_TARGET == HWY_AVX3
 extern constexpr GemmKernel kInt16Dot = row<VnniWideProducts>(kByteDot);

@@ -66,6 +66,21 @@ struct ByteProducts : FullWords<1> {
   }
 };
 
+// AVX-VNNI has the same two in another encoding, which a processor may have without AVX-512, or lack with it.
+struct VexWideProducts : FullWords<2> {
+  static HWY_INLINE IntVec add(IntVec sum, IntVec inputs, IntVec weights) {
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum.raw) : "x"(inputs.raw), "x"(weights.raw));
+    return sum;
+  }
+};
+
+struct VexByteProducts : FullWords<1> {
+  static HWY_INLINE IntVec add(IntVec sum, IntVec inputs, IntVec weights) {
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(inputs.raw), "x"(weights.raw));
+    return sum;
+  }
+};
+
 #else
 
 struct WideProducts {

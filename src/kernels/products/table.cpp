@@ -5,6 +5,8 @@
 namespace halfpixel::cpu::HWY_NAMESPACE {
 
 extern const GemmKernel kFloat32, kFloat32Pairs, kFloat32Quads, kInt8Dot, kInt8DotPairs, kInt8Matrix, kInt16Dot, kInt16;
+extern const GemmKernel kInt8DotVex, kFloat16Weights, kBfloat16Weights;
+extern const GemmKernel kBfloat16, kBfloat16Pairs, kBlockFloats, kBlockFloatsDot;
 
 // Plain float32 is first. Of two rows that cost the same, the earlier is chosen.
 const GemmKernel* const kGemmKernels[] = {
@@ -13,12 +15,15 @@ const GemmKernel* const kGemmKernels[] = {
     &kInt8Dot,
 #endif
 #if HWY_ARCH_ARM
-    &kInt8Matrix,
+    &kInt8Matrix,   &kBfloat16,
+#endif
+#if HWY_TARGET == HWY_AVX2
+    &kInt8DotVex,   &kBlockFloatsDot,  &kBlockFloats,
 #endif
 #if HWY_TARGET == HWY_AVX3
-    &kFloat32Pairs, &kFloat32Quads, &kInt8DotPairs, &kInt16Dot,
+    &kFloat32Pairs, &kFloat32Quads,    &kInt8DotPairs,   &kInt16Dot, &kBfloat16, &kBfloat16Pairs, &kBlockFloatsDot,
 #endif
-    &kInt16,        nullptr,
+    &kInt16,        &kBfloat16Weights, &kFloat16Weights, nullptr,
 };
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE

@@ -108,7 +108,7 @@ TEST(CpuFusion, LongSounds) {
 std::vector<std::string> kernels_of(int64_t side, int64_t channels, int layers, bool has_open_sizes) {
   RandomGraph g(0);
   ValueId y = g.input({DType::kFloat32, {1, side, side, channels}});
-  const ValueId weights = g.constant(Tensor(DType::kFloat32, {channels, 3, 3, channels}));
+  const ValueId weights = g.random_constant({channels, 3, 3, channels});
   for (int i = 0; i < layers; ++i) y = g.add(Conv{{.padding = Window::Padding::kSameUpper}}, {y, weights});
   Graph graph = std::move(g).finish({y});
   graph.has_open_sizes = has_open_sizes;

@@ -55,10 +55,13 @@ def listed_as_unsupported(group):
 def run_case(name, case, backend):
     model = halfpixel.load(case.model, backend=backend, threads=1)
     outputs = model.run({info.name: x for info, x in zip(model.inputs, case.inputs, strict=True)})
-    for actual, expected in zip(outputs.values(), case.outputs, strict=True):
-        tolerance = OPERATOR_TOLERANCE
+    for given, wanted in zip(outputs.values(), case.outputs, strict=True):
+        actual, expected, tolerance = given, wanted, OPERATOR_TOLERANCE
         if expected.dtype == np.float16:  # These were rounded after every operation, by up to 5e-4 each time.
             tolerance = 2e-3
+        if expected.dtype.name == "bfloat16" and "cast" not in name:  # Likewise, by up to 4e-3.
+            assert given.dtype == wanted.dtype
+            actual, expected, tolerance = given.astype(np.float32), wanted.astype(np.float32), 1.6e-2
         if name in TYPED_TO_FOUR_DECIMALS:
             tolerance = 2e-4
         assert_matches(actual, expected, tolerance)

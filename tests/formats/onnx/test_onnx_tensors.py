@@ -54,7 +54,7 @@ def test_numbers_may_be_unpacked_or_come_in_several_runs(load):
         ({"dims": [1] * 13, "float_data": [1]}, halfpixel.LimitError, "13 axes"),
         ({"data_type": 0}, halfpixel.InvalidError, "0 is not an ONNX data type"),
         ({"data_type": 99}, halfpixel.UnsupportedError, "the type numbered 99 is not supported"),
-        ({"data_type": TensorProto.BFLOAT16, "raw_data": bytes(2)}, halfpixel.UnsupportedError, "bfloat16"),
+        ({"data_type": TensorProto.COMPLEX64, "raw_data": bytes(8)}, halfpixel.UnsupportedError, "complex64"),
     ],
 )
 def test_a_bad_tensor_is_named(load, fields, error, message):

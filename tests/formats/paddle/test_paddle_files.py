@@ -51,6 +51,15 @@ def test_describes_inputs_and_outputs(tmp_path, writer):
     ]
 
 
+def test_a_cast_to_bfloat16_rounds(tmp_path, writer):
+    if writer == "paddle2":
+        pytest.skip("Paddle 2.6 truncates, where Paddle 3 rounds")
+    inputs = {"x": noise(2, 3)}
+    path, (expected,) = export_and_run(tmp_path, writer, lambda x: x.astype("bfloat16").astype("float32") + x, inputs)
+    assert not np.array_equal(expected, 2 * inputs["x"])
+    np.testing.assert_array_equal(*halfpixel.load(path).run(inputs).values(), expected)
+
+
 def test_a_folder_opens_as_its_model(saved):
     path, expected = saved
     (path.parent / "config.json").write_text('{"Global": {}}')

@@ -169,7 +169,7 @@ def test_every_builtin_has_its_name(tmp_path):
     ("index", "field", "value", "cause"),
     [
         (0, "type", schema.TensorType.STRING, 'tensor "x" has elements of type STRING'),
-        (1, "type", schema.TensorType.BFLOAT16, "BFLOAT16"),
+        (1, "type", schema.TensorType.VARIANT, "VARIANT"),
         (1, "externalBuffer", 1, "stored in another file"),
     ],
 )

@@ -1,5 +1,6 @@
 """How a file stores its tensors, and graphs of several operators."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -28,6 +29,16 @@ def test_float16_weights(backend, tmp_path):
     widened = [model.add("DEQUANTIZE", [model.constant(array)], shape=array.shape) for array in stored]
     path = model.save(tmp_path, [model.add("CONV_2D", [model.input("x", [1, 5, 5, 2]), *widened], CONV)])
     assert_matches_litert(path, backend, (1, 5, 5, 2))
+
+
+def test_bfloat16_tensors_and_casts(backend, tmp_path):
+    model = TfliteModel()
+    x, stored = noise(2, 3), noise(3).astype(ml_dtypes.bfloat16)
+    rounded = model.add("CAST", [model.input("x", [2, 3])], dtype=ml_dtypes.bfloat16)
+    widened = [model.add("CAST", [narrow]) for narrow in (rounded, model.constant(stored))]
+    path = model.save(tmp_path, [model.add("ADD", widened, name="y")])
+    expected = x.astype(ml_dtypes.bfloat16).astype(np.float32) + stored.astype(np.float32)
+    assert_outputs_match(halfpixel.load(path, backend=backend).run({"x": x}), {"y": expected})
 
 
 @pytest.mark.parametrize("offset", [1024, 1027], ids=["aligned", "misaligned"])

@@ -86,9 +86,30 @@ ProductLayer describe_layer(const Graph& graph, const Node& node, const ConvShap
   return layer;
 }
 
+// A first layer reads pixels, whose differences are far smaller than they are. A last one gives coordinates and scores,
+// with no later layer to average its errors. Both are mostly small, and then stay float32.
+ProductLayer describe_float_layer(const Lowering& lowering, const Node& node, const ConvShape& shape) {
+  constexpr int64_t kMostImageChannels = 4;
+  constexpr int64_t kFewOutputs = 32;
+  constexpr double kFewMultiplyAdds = 8 << 20;
+  ProductLayer layer = describe_layer(lowering.graph, node, shape);
+  // Fetching a weight takes about as long as using it for 16 pixels.
+  const double work = static_cast<double>(std::max<int64_t>(layer.shape.output_pixels(), 16)) *
+                      static_cast<double>(layer.weights.size());
+  const bool is_first = layer.is_planar || shape.channels <= kMostImageChannels;
+  const bool is_small = shape.outputs <= kFewOutputs || work <= kFewMultiplyAdds;
+  layer.may_round = lowering.may_round(node) && !is_first && !(is_small && lowering.is_last_product(node));
+  return layer;
+}
+
 const GemmKernel& choose_float_kernel(const Machine& machine, const ProductLayer& layer) {
   const auto depth_for = [&](const GemmKernel& row) {
-    return row.weight_bits == 32 ? GemmLines(layer.shape, row, layer.is_planar).depth : GemmDepth{};
+    const GemmDepth depth = GemmLines(layer.shape, row, layer.is_planar).depth;
+    if (!row.rounds) return row.weight_bits == 32 ? depth : GemmDepth{};
+    // A word that read on, against weights of zero, would turn a neighbour's infinity into NaN.
+    const bool suits = row.scale_inputs != nullptr ? layer.shape.is_pointwise() && layer.shape.groups == 1
+                                                   : depth.run % row.group == 0;
+    return layer.may_round && suits ? depth : GemmDepth{};
   };
   return choose_kernel(machine, {DType::kFloat32, layer.shape.group_outputs(), layer.shape.output_pixels(), depth_for});
 }
@@ -99,11 +120,12 @@ bool lower_float_product(Lowering& lowering, const Node& node) {
   if (shape->is_depthwise()) {
     lowering.emit(make_depthwise_conv(lowering, node, *shape), node, "depthwise");
   } else if (auto step = suits_winograd(*shape) ? make_winograd_conv(lowering, node, *shape) : nullptr) {
-    lowering.emit(std::move(step), node, "winograd");
+    const std::string name = std::move(step->profile.kernel);
+    lowering.emit(std::move(step), node, name);
   } else {
     auto packed = lowering.once(node, [&] {
       const FloatFormat format = product_format(lowering, node, *shape);
-      const ProductLayer layer = in_format(describe_layer(lowering.graph, node, *shape), format);
+      const ProductLayer layer = in_format(describe_float_layer(lowering, node, *shape), format);
       if (!format.is_half()) return PackedGemm(lowering, layer, choose_float_kernel(lowering.machine, layer));
       // The second row converts its input while it stages it.
       const bool reads_halves = !layer.is_planar && lowering.format_of(node.inputs[0]).is_half();

@@ -74,6 +74,7 @@ struct ProductLayer {
   bool is_planar = false;             // See planar_source().
   Tensor bias = {};                   // Of floats, if there is one.
   FloatFormat format = {};            // Of its sums and its bias.
+  bool may_round = false;             // Its products may be of 16 bits.
   // For integers: a byte b of output n is packed as (b ^ flip()) - zero_points[n].
   std::vector<int32_t> zero_points = {};
   // With 2, each weight is the sum of two bytes, which both meet the same input. See first_part().
@@ -86,8 +87,10 @@ struct ProductLayer {
   std::string cache_key() const;
 };
 constexpr int32_t first_part(int32_t weight) { return std::clamp<int32_t>(weight, INT8_MIN, INT8_MAX); }
-// All but the zero points and the parts.
+// All but the zero points, the parts and the rounding.
 ProductLayer describe_layer(const Graph& graph, const Node& node, const ConvShape& shape);
+// The same for floats, with whether it may round.
+ProductLayer describe_float_layer(const Lowering& lowering, const Node& node, const ConvShape& shape);
 
 // Float16 if the node may use it, and its shape and weights suit.
 FloatFormat product_format(Lowering& lowering, const Node& node, const ConvShape& shape);

@@ -35,7 +35,7 @@ class GemmStep final : public ProductStep {
     open_input(lowering, node.inputs[0]);
     weight_bytes = shape.groups * layout_.bytes();
     first_weights = layout_.panel_of(weights_, layout_.slice_at(0), 0);
-    weights_stay_ = weight_bytes <= lowering.machine.cache_bytes / 2;
+    weights_stay_ = weight_bytes <= lowering.machine.cache_bytes / 2 && kernel.narrow == nullptr;
     is_output_large_ = shape.output_pixels() * shape.outputs * kFloatBytes > 2 * lowering.machine.cache_bytes;
     cycles = layout_.cycles(shape.output_pixels()) * static_cast<double>(shape.groups);
     choose_blocks(lowering.machine.cache_bytes);
@@ -44,6 +44,7 @@ class GemmStep final : public ProductStep {
     if (zero_point_shift() != 0)
       terms_at_ = reserve_scratch((block_rows_ * block_columns_ + kMaxTilePixels) * kFloatBytes);
     if (is_staged_) staged_at_ = reserve_scratch(shape.padded_rows(block_rows_) * staged_row_bytes() + kStagingSlack);
+    if (kernel.narrow != nullptr) panel_at_ = reserve_scratch(2 * layout_.offset(1));
     open_product_output(lowering, node);
     choose_units();
   }
@@ -113,7 +114,7 @@ class GemmStep final : public ProductStep {
   // While the weights stay in the nearest cache a small block does too; otherwise a large one spreads the cost of
   // fetching them.
   int64_t block_pixels(int64_t cache_bytes) const {
-    if (is_pointwise_ && kernel.can_resume && !weights_stay_)
+    if (is_pointwise_ && (kernel.can_resume || kernel.scale_inputs != nullptr) && !weights_stay_)
       return ceil_div(cache_bytes / 3, layout_.slice_at(0).size() * kernel.group * kernel.input_bytes);
     constexpr int64_t kNearBytes = 24 << 10;
     const int64_t read = shape.channels * shape.down.stride * std::min(shape.across.stride, shape.padded_width());
@@ -236,7 +237,10 @@ class GemmStep final : public ProductStep {
       const std::byte* first = input_at(input, block.rows.begin, block.columns.begin);
       if (zero_point_shift() != 0)
         args.pixel_terms = pixel_terms(first, block.pixels().size(), scratch_as<int32_t>(task, terms_at_));
-      if (is_staged_) {
+      if (kernel.scale_inputs != nullptr) {
+        kernel.scale_inputs({reinterpret_cast<const float*>(first), input.stride}, block.pixels().size(),
+                            packed_->block_channels(), staged);
+      } else if (is_staged_) {
         kernel.stage(first, stride_of(input), block.pixels().size(), shape.channels, staged);
       } else {
         args.input = first;
@@ -260,6 +264,7 @@ class GemmStep final : public ProductStep {
   void multiply(const Task& task, const Constants& known, const Block& block, Interval panels, Prefetch after) const {
     GemmArgs args = locate_input(task, known, block);
     args.weights = weights_;
+    args.scratch = scratch_as<float>(task, panel_at_);
     args.bias = bias_;
     args.is_output_cold = is_output_large_ && task.outputs[0].ring_rows == INT64_MAX;
     const int64_t count = layout_.count();
@@ -328,6 +333,7 @@ class GemmStep final : public ProductStep {
   int64_t offsets_at_ = 0;
   int64_t terms_at_ = 0;
   int64_t staged_at_ = 0;
+  int64_t panel_at_ = 0;
 };
 
 }  // namespace

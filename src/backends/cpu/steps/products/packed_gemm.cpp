@@ -1,7 +1,9 @@
 #include "backends/cpu/steps/products/packed_gemm.hpp"
 
+#include <array>
 #include <cstring>
 
+#include "backends/cpu/steps/products/importance.hpp"
 #include "ops/axes.hpp"
 
 namespace halfpixel::cpu {
@@ -45,6 +47,16 @@ Tensor in_two_parts(const Tensor& weights, const ProductLayer& layer) {
   return parts;
 }
 
+PackArgs matrix_of(const Tensor& source, const ProductLayer& layer, const GemmLines& lines, int64_t group) {
+  const int64_t first = group * layer.shape.group_outputs();
+  return {.weights = source.data() + first * lines.depth.size() * size_of(source.dtype()),
+          .output_step = layer.outputs_vary_fastest ? 1 : lines.depth.size(),
+          .depth_step = layer.outputs_vary_fastest ? layer.shape.outputs : 1,
+          .depth = lines.depth,
+          .zero_points = layer.zero_points.empty() ? nullptr : &layer.zero_points[first],
+          .flip = layer.flip()};
+}
+
 Tensor pack(const Tensor& resident, const ProductLayer& layer, const GemmLines& lines, const GemmLayout& layout) {
   const Tensor source = layer.is_planar ? in_planar_order(resident, layer, lines) : resident;
   if (layer.parts == 2) {
@@ -54,17 +66,59 @@ Tensor pack(const Tensor& resident, const ProductLayer& layer, const GemmLines& 
     return pack(split.weights, split, lines, layout);
   }
   const auto size = static_cast<int64_t>(size_of(source.dtype()));
-  const ConvShape& shape = layer.shape;
-  Tensor packed = Tensor::uninitialized(DType::kUint8, {shape.groups, layout.bytes()});
-  for (int64_t group = 0; group < shape.groups; ++group) {
-    const int64_t first = group * shape.group_outputs();
-    layout.pack({.weights = source.data() + first * lines.depth.size() * size,
-                 .output_step = layer.outputs_vary_fastest ? 1 : lines.depth.size(),
-                 .depth_step = layer.outputs_vary_fastest ? shape.outputs : 1,
-                 .depth = lines.depth,
-                 .zero_points = layer.zero_points.empty() ? nullptr : &layer.zero_points[first],
-                 .flip = layer.flip()},
-                size, packed.data() + group * layout.bytes());
+  Tensor packed = Tensor::uninitialized(DType::kUint8, {layer.shape.groups, layout.bytes()});
+  for (int64_t group = 0; group < layer.shape.groups; ++group)
+    layout.pack(matrix_of(source, layer, lines, group), size, packed.data() + group * layout.bytes());
+  return packed;
+}
+
+Tensor pack_blocks(const Tensor& resident, const ProductLayer& layer, const PackedGemm& gemm, const Kernels& kernels) {
+  const GemmLayout& layout = gemm.layout;
+  const int64_t depth = layer.shape.channels;
+  const MatrixSource matrix = {resident.values<float>().data(), layer.outputs_vary_fastest ? 1 : depth,
+                               layer.outputs_vary_fastest ? layer.shape.outputs : 1};
+  Tensor packed = Tensor::uninitialized(DType::kUint8, {layout.bytes()});
+  Tensor wide = Tensor::uninitialized(DType::kFloat32, {depth, layout.first_output(1)});
+  float* floats = wide.values<float>().data();
+  for (int64_t panel = 0; panel < layout.count(); ++panel) {
+    const Interval own = layout.outputs(panel);
+    pack_panel(kernels, matrix, own, depth, floats);
+    layout.kernel().scale_weights(floats, own.size(), gemm.block_channels(), packed.data() + layout.offset(panel));
+  }
+  return packed;
+}
+
+// The rows that could hold a layer's float32 weights in 16 bits. Small weights stay in the cache, where widening them
+// would only cost time.
+std::vector<const GemmKernel*> narrowing_rows(const ProductLayer& layer, const GemmLayout& layout,
+                                              const Kernels& kernels) {
+  constexpr int64_t kLeastBytes = 256 << 10;
+  std::vector<const GemmKernel*> rows;
+  if (&layout.kernel() != kernels.gemm[0] || layer.is_planar || layout.bytes() < kLeastBytes) return rows;
+  for (const GemmKernel* const* row = kernels.gemm; *row != nullptr; ++row) {
+    if ((*row)->narrow != nullptr) rows.push_back(*row);
+  }
+  return rows;
+}
+
+// Packs a panel at a time as float32, and narrows that. Nothing if a weight would change. A last byte is left spare.
+Tensor pack_narrow(const Tensor& resident, const ProductLayer& layer, const PackedGemm& gemm, const GemmKernel& row) {
+  // Ordinary float32 weights fail here, before anything is allocated.
+  std::array<std::byte, 2 * kLineBytes> sample;
+  if (!row.narrow(resident.values<float>().data(), std::ssize(sample) / row.word_bytes, sample.data())) return {};
+  const GemmLayout& layout = gemm.layout;
+  Tensor wide = Tensor::uninitialized(DType::kUint8, {layout.offset(1)});
+  Tensor packed = Tensor::uninitialized(DType::kUint8, {layer.shape.groups * layout.on(row).bytes() + 1});
+  std::byte* to = packed.data();
+  for (int64_t group = 0; group < layer.shape.groups; ++group) {
+    for (Interval slice = layout.slice_at(0); slice.size() > 0; slice = layout.slice_at(slice.end)) {
+      for (int64_t panel = 0; panel < layout.count(); ++panel) {
+        layout.pack(matrix_of(resident, layer, gemm.lines, group), kFloatBytes, slice, panel, wide.data());
+        const int64_t count = (layout.offset(slice, panel + 1) - layout.offset(slice, panel)) / kFloatBytes;
+        if (!row.narrow(reinterpret_cast<const float*>(wide.data()), count, to)) return {};
+        to += count * row.word_bytes;
+      }
+    }
   }
   return packed;
 }
@@ -76,7 +130,11 @@ GemmLines::GemmLines(const ConvShape& shape, const GemmKernel& kernel, bool is_p
       pixel_elements(is_planar ? kernel.planes : shape.channels),
       runs_each(shape.across.dilation == 1 && shape.groups == 1 ? 1 : shape.across.kernel),
       depth{parts * shape.down.kernel * per_row * runs_each,
-            shape.across.kernel / runs_each * pixel_elements / shape.groups} {}
+            shape.across.kernel / runs_each * pixel_elements / shape.groups} {
+  if (kernel.scale_inputs == nullptr) return;
+  pixel_elements = block_stride(shape.channels);
+  depth = {1, block_depth(shape.channels)};
+}
 
 PackedGemm::PackedGemm(Lowering& lowering, const ProductLayer& layer, const GemmKernel& kernel)
     : lines(layer.shape, kernel, layer.is_planar, layer.parts),
@@ -84,8 +142,23 @@ PackedGemm::PackedGemm(Lowering& lowering, const ProductLayer& layer, const Gemm
              layer.shape.is_pointwise() && layer.shape.groups == 1 ? GemmLayout::Slicing::kIfLarge
                                                                    : GemmLayout::Slicing::kNever),
       offsets(layout.word_offsets(lines.runs_each, layer.shape.across.dilation * lines.pixel_elements)),
-      weights(lowering.weights.derive(layer.weights, layout.cache_key() + layer.cache_key(),
-                                      [&](const Tensor& resident) { return pack(resident, layer, lines, layout); })),
-      bias(layer.bias) {}
+      bias(layer.bias) {
+  const Kernels& kernels = lowering.machine.table_of(kernel);
+  if (kernel.scale_weights != nullptr) importance = channel_importance(lowering.weights, layer);
+  const std::vector<const GemmKernel*> rows = narrowing_rows(layer, layout, kernels);
+  weights = lowering.weights.derive(layer.weights, layout.cache_key() + layer.cache_key(), [&](const Tensor& resident) {
+    if (importance) return pack_blocks(resident, layer, *this, kernels);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      Tensor narrow = pack_narrow(resident, layer, *this, *rows[i]);
+      if (!narrow) continue;
+      narrow.values<uint8_t>().back() = static_cast<uint8_t>(i);
+      return narrow;
+    }
+    return pack(resident, layer, lines, layout);
+  });
+  // The weights may come from a cache folder, so they themselves say which row narrowed them.
+  if (std::ssize(weights) < layer.shape.groups * layout.bytes())
+    layout = layout.on(*rows.at(weights.values<uint8_t>().back()));
+}
 
 }  // namespace halfpixel::cpu

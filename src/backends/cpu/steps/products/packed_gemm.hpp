@@ -28,7 +28,10 @@ struct PackedGemm {
   GemmLayout layout;             // Of one group.
   std::vector<int32_t> offsets;  // Of the words of one line.
   Tensor weights;
-  Tensor bias;  // For sums of floats. There may be none.
+  Tensor bias;        // For sums of floats. There may be none.
+  Tensor importance;  // For a row in block floating point.
+
+  BlockChannels block_channels() const { return {std::ssize(importance), importance.values<float>().data()}; }
 };
 
 // The step that runs it. `requantizer` is null for sums of floats.

@@ -66,6 +66,13 @@ class GemmLayout : public PanelSplit {
   GemmLayout(const GemmKernel& row, int64_t outputs, GemmDepth depth, int64_t cache_bytes,
              Slicing slicing = Slicing::kNever);
 
+  // The same slices and panels, for a row with narrower words.
+  GemmLayout on(const GemmKernel& row) const {
+    GemmLayout same = *this;
+    same.kernel_ = &row;
+    return same;
+  }
+
   const GemmKernel& kernel() const { return *kernel_; }
   int64_t steps() const { return steps_; }
   // Whether the words follow each other in the input.

@@ -27,6 +27,10 @@ class WinogradConv final : public FusedStep {
     block_rows = tiling_.side;
     image_rows = shape.down.output;
     scratch_bytes = tiling_.terms * (term_step(input_step_) + term_step(output_step_)) * kFloatBytes;
+    blocks_at_ = scratch_bytes;
+    const bool has_blocks = weights_->layout.kernel().scale_inputs != nullptr;
+    if (has_blocks) scratch_bytes += 2 * tiling_.batch * block_stride(shape.channels);
+    profile.kernel = has_blocks ? "scaled int16 winograd" : "winograd";
     weight_bytes = static_cast<int64_t>(weights_->terms.byte_size()) + scratch_bytes;
     if (!format.is_half()) scratch_bytes = std::max(scratch_bytes, direct_.scratch_floats() * kFloatBytes);
     cycles = tiling_.cycles;
@@ -101,6 +105,13 @@ class WinogradConv final : public FusedStep {
                    .is_consecutive = layout.is_consecutive()};
     for (int64_t term = 0; term < tiling_.terms; ++term) {
       whole.input = reinterpret_cast<const std::byte*>(terms.data + term * terms.term_step);
+      if (const auto scale_inputs = layout.kernel().scale_inputs) {
+        std::byte* blocks = reinterpret_cast<std::byte*>(terms.data) + blocks_at_;
+        const BlockChannels channels = {shape_.channels, weights_->importance.values<float>().data()};
+        scale_inputs({terms.data + term * terms.term_step, input_step_}, tiles, channels, blocks);
+        whole.input = blocks;
+        whole.pixel_step = block_stride(shape_.channels);
+      }
       whole.weights = matrices + term * layout.bytes();
       if (prefetches)
         whole.prefetch = layout.panel_of(matrices + (term + 1) % tiling_.terms * layout.bytes(), depth, 0);
@@ -157,6 +168,7 @@ class WinogradConv final : public FusedStep {
   DirectTile direct_;
   int64_t input_step_;
   int64_t output_step_;
+  int64_t blocks_at_;  // In the scratch memory: one term, in block floating point.
 };
 
 }  // namespace

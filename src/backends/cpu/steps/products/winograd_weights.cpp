@@ -1,9 +1,9 @@
 #include "backends/cpu/steps/products/winograd_weights.hpp"
 
 #include <array>
-#include <cmath>
 #include <map>
 
+#include "backends/cpu/steps/products/importance.hpp"
 #include "backends/cpu/steps/products/packed_gemm.hpp"
 
 namespace halfpixel::cpu {
@@ -33,25 +33,33 @@ std::array<float, 9> factors_of(int64_t side, int64_t term) {
   return factors;
 }
 
-// Each term's packed matrix is a weighted sum of the nine taps' packed matrices.
-Tensor transform_weights(const Tensor& weights, int64_t side, const GemmLayout& layout, const Kernels& kernels) {
+// Each term's packed matrix is a weighted sum of the nine taps' packed matrices. For a row in block floating point,
+// those are kFloat32's, and the sum is then scaled.
+Tensor transform_weights(const Tensor& weights, int64_t side, const GemmLayout& layout, const Tensor& importance,
+                         const Machine& machine) {
   const int64_t patch = side + 2;
   const int64_t channels = weights.shape().back();
+  const auto scale_weights = layout.kernel().scale_weights;
+  const GemmKernel& packer = scale_weights != nullptr ? *machine.table_of(layout.kernel()).gemm[0] : layout.kernel();
+  const int64_t floats_each = round_up(channels, packer.group);  // For one output.
   Tensor terms = Tensor::uninitialized(DType::kUint8, {patch * patch, layout.bytes()});
-  Tensor taps = Tensor::uninitialized(DType::kUint8, {9, layout.offset(1)});
+  Tensor work = Tensor::uninitialized(DType::kFloat32, {9 + 1, layout.first_output(1) * floats_each});
+  const auto matrix = [&](int64_t i) { return &work.values<float>()[i * work.shape()[1]]; };
   for (int64_t panel = 0; panel < layout.count(); ++panel) {
-    std::array<const float*, 9> matrices;
+    const Interval own = layout.outputs(panel);
+    std::array<const float*, 9> taps;
     for (int64_t tap = 0; tap < 9; ++tap) {
-      std::byte* packed = taps.data() + tap * layout.offset(1);
-      const PackArgs matrix{weights.data() + tap * channels * kFloatBytes, 9 * channels, 1, 0, {}};
-      layout.pack(matrix, kFloatBytes, layout.slice_at(0), panel, packed);
-      matrices[tap] = reinterpret_cast<const float*>(packed);
+      const std::byte* first = weights.data() + (own.begin * 9 + tap) * channels * kFloatBytes;
+      packer.pack({first, 9 * channels, 1, own.size(), {1, channels}}, reinterpret_cast<std::byte*>(matrix(tap)));
+      taps[tap] = matrix(tap);
     }
-    const int64_t floats = (layout.offset(panel + 1) - layout.offset(panel)) / kFloatBytes;
+    const int64_t floats = round_up(own.size(), packer.lanes) * floats_each;
     for (int64_t term = 0; term < patch * patch; ++term) {
       const std::array<float, 9> factors = factors_of(side, term);
-      auto* to = reinterpret_cast<float*>(terms.data() + term * layout.bytes() + layout.offset(panel));
-      kernels.blend_rows(matrices.data(), 0, factors.data(), 9, {to, 0, 1, floats});
+      std::byte* to = terms.data() + term * layout.bytes() + layout.offset(panel);
+      float* sum = scale_weights != nullptr ? matrix(9) : reinterpret_cast<float*>(to);
+      machine.kernels->blend_rows(taps.data(), 0, factors.data(), 9, {sum, 0, 1, floats});
+      if (scale_weights != nullptr) scale_weights(sum, own.size(), {channels, importance.values<float>().data()}, to);
     }
   }
   return terms;
@@ -72,18 +80,6 @@ Tensor transform_and_pack(const Tensor& weights, int64_t side, const GemmLayout&
     layout.pack({sum.data(), channels, 1, 0, {}}, kFloatBytes, terms.data() + term * layout.bytes());
   }
   return terms;
-}
-
-Tensor channel_importance(const Tensor& weights) {
-  const int64_t channels = weights.shape().back();
-  Tensor importance(DType::kFloat32, {channels});
-  const std::span<float> sums = importance.values<float>();
-  const std::span<const float> all = weights.values<float>();
-  for (size_t first = 0; first < all.size(); first += channels) {
-    for (int64_t c = 0; c < channels; ++c) sums[c] += all[first + c] * all[first + c];
-  }
-  for (float& sum : sums) sum = std::sqrt(sum);
-  return importance;
 }
 
 // The bytes of a node's weights, if it is a convolution that the method is for.
@@ -110,12 +106,15 @@ int64_t affordable_side(const Graph& graph, int64_t bytes) {
   return side;
 }
 
-// The terms are blended as floats.
-GemmLayout term_layout(const Machine& machine, const ConvShape& shape) {
-  const GemmDepth depth = {1, shape.channels};
-  const auto depth_for = [&](const GemmKernel& row) { return row.weight_bits == 32 ? depth : GemmDepth{}; };
+// The transform back magnifies the products' errors several times, which bfloat16 cannot afford.
+GemmLayout term_layout(const Machine& machine, const ProductLayer& layer) {
+  const ConvShape& shape = layer.shape;
+  const auto depth_for = [&](const GemmKernel& row) {
+    if (layer.may_round && row.scale_inputs != nullptr) return GemmDepth{1, block_depth(shape.channels)};
+    return row.weight_bits == 32 ? GemmDepth{1, shape.channels} : GemmDepth{};
+  };
   const GemmKernel& kernel = choose_kernel(machine, {DType::kFloat32, shape.outputs, INT64_MAX, depth_for});
-  return {kernel, shape.outputs, depth, machine.cache_bytes};
+  return {kernel, shape.outputs, depth_for(kernel), machine.cache_bytes};
 }
 
 double direct_cycles(const Machine& machine, const ProductLayer& layer) {
@@ -158,10 +157,10 @@ std::optional<WinogradWeights> prepare_winograd(Lowering& lowering, const Node& 
   const Machine& machine = lowering.machine;
   WeightCache& cache = lowering.weights;
   const FloatFormat format = product_format(lowering, node, shape);
-  const ProductLayer layer = in_format(describe_layer(lowering.graph, node, shape), format);
+  const ProductLayer layer = in_format(describe_float_layer(lowering, node, shape), format);
   const GemmLayout layout = format.is_half() ? GemmLayout(*machine.half_kernels->gemm[0], shape.outputs,
                                                           {1, shape.channels}, machine.cache_bytes)
-                                             : term_layout(machine, shape);
+                                             : term_layout(machine, layer);
   const auto cache_key = [&](int64_t side) { return "winograd" + key_part({side}) + layout.cache_key(); };
 
   int64_t side = 0;
@@ -182,14 +181,15 @@ std::optional<WinogradWeights> prepare_winograd(Lowering& lowering, const Node& 
     return WinogradWeights{side, layout, layout.word_offsets(1, 0), terms, {}, {}, layer.bias_or_zeros(), format};
   }
   const Tensor plain = cache.derive(layer.weights, "plain", [](const Tensor& resident) { return resident; });
+  const Tensor importance = channel_importance(cache, layer);
   const auto transform = [&](const Tensor& resident) {
-    return transform_weights(resident, side, layout, *machine.kernels);
+    return transform_weights(resident, side, layout, importance, machine);
   };
   return WinogradWeights{.side = side,
                          .layout = layout,
                          .offsets = layout.word_offsets(1, 0),
                          .terms = cache.derive(layer.weights, cache_key(side), transform),
-                         .importance = cache.derive(layer.weights, "importance", channel_importance),
+                         .importance = importance,
                          .plain = plain,
                          .bias = layer.bias_or_zeros()};
 }
