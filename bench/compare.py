@@ -10,13 +10,15 @@ from engines import HALFPIXEL, LEFT_OUT, RIVALS
 from isa import hold_to_avx2
 from loading import load_costs
 from peak import peak_multiply_adds
-from tables import print_differences, print_load_costs, print_times, ratio_of
-from workloads import BUILD, find_workloads, group_by_kind
+from tables import print_differences, print_load_costs, print_relaxed_times, print_times, ratio_of
+from workloads import BUILD, Workload, find_workloads, group_by_kind
 
 LEGEND = """Times are median ms a run; † marks a rival that ran a conversion of the file.
 A ratio is the fastest rival's time over Halfpixel's in each round: their median, and their quartiles as the spread.
 "Of peak" counts each layer's multiply-adds as it is written, so Winograd's method can pass 100%.
-A float model's error is Halfpixel's, against the owner."""
+A float model's error is Halfpixel's, against the owner.
+With 16-bit floats, Halfpixel's precision is relaxed and each rival's is its default. Beside each time is that engine's
+error, against Halfpixel's exact answer."""
 
 
 def parse_options() -> argparse.Namespace:
@@ -26,6 +28,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=10, help="turns that each engine gets (default: 10)")
     parser.add_argument("--no-load", action="store_true", help="leave out the table of load times and memory")
     parser.add_argument("--only", choices=["float", "quantized"], help="leave out the other kind of model")
+    parser.add_argument("--precision", choices=["exact", "relaxed"], help="leave out the other's tables")
     parser.add_argument("--isa", choices=["avx2"], help="hide later instructions from every engine")
     parser.add_argument("--chart", type=Path, default=BUILD / "bench" / "speed.svg", help="where to draw the ratios")
     return parser.parse_args()
@@ -33,6 +36,12 @@ def parse_options() -> argparse.Namespace:
 
 def bars_of(results: dict[str, Result]) -> list[Bar]:
     return [Bar(name, ratio, one.fastest_rival() or "") for name, one in results.items() if (ratio := ratio_of(one))]
+
+
+def hold_contests(
+    workloads: list[Workload], quantized: bool, threads: int, rounds: int, relaxed: bool
+) -> dict[str, Result]:
+    return {one.name: hold_contest(one, quantized, threads, rounds, relaxed) for one in workloads}
 
 
 def main() -> int:
@@ -52,7 +61,12 @@ def main() -> int:
     wrong, charted = [], {}
     for threads in options.threads:
         for (title, quantized), workloads in groups.items():
-            results = {one.name: hold_contest(one, quantized, threads, options.rounds) for one in workloads}
+            if not quantized and options.precision != "exact":
+                relaxed = hold_contests(workloads, quantized, threads, options.rounds, relaxed=True)
+                print_relaxed_times(f"{title}, with 16-bit floats, threads: {threads}", relaxed)
+            if options.precision == "relaxed":
+                continue
+            results = hold_contests(workloads, quantized, threads, options.rounds, relaxed=False)
             wrong += [name for name, result in results.items() if not result.is_right()]
             print_times(f"{title}, threads: {threads}", results)
             if threads != options.threads[0]:

@@ -29,6 +29,9 @@ class Result:
     error: float | None = None  # Of a float model: Halfpixel's against the owner, if that runs it.
     differences: dict[str, Difference] = field(default_factory=dict)  # Of a quantised one, from the exact answer.
     share_of_peak: float | None = None
+    # With 16-bit floats: each engine's error against Halfpixel's exact answer, and the time that answer takes.
+    errors: dict[str, float] = field(default_factory=dict)
+    exact: Timing | None = None
 
     def is_right(self) -> bool:
         return self.differences[HALFPIXEL.name].share == 0 if self.differences else (self.error or 0) <= TOLERANCE
@@ -38,25 +41,28 @@ class Result:
         return min(rivals, key=lambda name: self.timings[name].ratio_to(self.timings[HALFPIXEL.name]), default=None)
 
 
-def fault_in(answer: Outputs, expected: Outputs, quantized: bool) -> str | None:
+def fault_in(answer: Outputs, expected: Outputs, rounds_coarsely: bool) -> str | None:
     """Why a rival's answer does not count."""
     outputs = in_order_of(answer, expected)
     if outputs is None or is_garbage(outputs, expected):
         return "gives garbage"
-    is_off = not quantized and relative_error(outputs, expected) > RIVAL_TOLERANCE
+    is_off = not rounds_coarsely and relative_error(outputs, expected) > RIVAL_TOLERANCE
     return "gives another answer" if is_off else None
 
 
 class Contest:
-    def __init__(self, workload: Workload, quantized: bool, threads: int) -> None:
+    def __init__(self, workload: Workload, quantized: bool, threads: int, relaxed: bool) -> None:
         self.workload = workload
         self.quantized = quantized
         self.threads = threads
+        self.relaxed = relaxed
         self.result = Result()
         ours = HALFPIXEL.open(workload.path, workload.inputs, threads)
         if escapes_avx2(ours):
             raise RuntimeError(f"Halfpixel uses AVX-512 on {workload.name}, though it is hidden.")
-        self.runs = {HALFPIXEL.name: ours}
+        self.exact = ours
+        opener = HALFPIXEL.settings(quantized, relaxed)[0]
+        self.runs = {HALFPIXEL.name: opener(workload.path, workload.inputs, threads) if relaxed else ours}
         self.expected = workload.exact_outputs() if quantized else ours()
 
     def invite(self, rival: Engine) -> None:
@@ -79,13 +85,13 @@ class Contest:
             return outcome
         if not self.quantized and rival is OWNERS[self.workload.format]:
             return None  # Its answer is the right one.
-        return fault_in(outcome, self.expected, self.quantized)
+        return fault_in(outcome, self.expected, self.quantized or self.relaxed)
 
     def admit(self, rival: Engine, path: Path, inputs: Inputs) -> None:
         """At the fastest of its settings that work."""
         working: dict[str, Run] = {}
         faults = []
-        for opener in rival.settings(self.quantized):
+        for opener in rival.settings(self.quantized, self.relaxed):
             if fault := self.fault_of(rival, try_apart(opener, path, inputs, self.threads)):
                 faults.append(fault)
             else:
@@ -98,7 +104,12 @@ class Contest:
         self.runs[rival.name] = working[min(timings, key=lambda number: timings[number].minimum_ms)]
 
     def check_answers(self) -> None:
-        if self.quantized:
+        if self.relaxed:
+            for name, run in self.runs.items():
+                # A detector that keeps one box more has no error to measure.
+                if outputs := in_order_of(run(), self.expected):
+                    self.result.errors[name] = relative_error(outputs, self.expected)
+        elif self.quantized:
             has_steps = [output.scale != 0 for output in halfpixel.load(self.workload.path).outputs]
             for name, run in self.runs.items():
                 outputs = in_order_of(run(), self.expected) or ()
@@ -109,21 +120,22 @@ class Contest:
             self.result.error = relative_error(self.expected, self.workload.stored_outputs)
 
 
-def hold_here(workload: Workload, quantized: bool, threads: int, rounds: int) -> Result:
+def hold_here(workload: Workload, quantized: bool, threads: int, rounds: int, relaxed: bool) -> Result:
     keep_to_cores(threads)
-    contest = Contest(workload, quantized, threads)
+    contest = Contest(workload, quantized, threads, relaxed)
     for rival in RIVALS:
         contest.invite(rival)
     contest.check_answers()
     result = contest.result
-    result.timings = time_in_turns(contest.runs, rounds)
+    result.timings = time_in_turns(contest.runs | ({"exact": contest.exact} if relaxed else {}), rounds)
+    result.exact = result.timings.pop("exact", None)
     if work := workload.multiply_adds():
         seconds = result.timings[HALFPIXEL.name].minimum_ms / 1000
         result.share_of_peak = work / seconds / (threads * peak_multiply_adds(quantized))
     return result
 
 
-def hold_contest(workload: Workload, quantized: bool, threads: int, rounds: int) -> Result:
+def hold_contest(workload: Workload, quantized: bool, threads: int, rounds: int, relaxed: bool) -> Result:
     """In a new process. Some engines confine their caller to certain cores ever after, which slows the next."""
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(hold_here, workload, quantized, threads, rounds).result()
+        return pool.submit(hold_here, workload, quantized, threads, rounds, relaxed).result()

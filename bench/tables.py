@@ -49,12 +49,33 @@ def print_failures(failures: Mapping[str, Mapping[str, str]]) -> None:
         print("", *notes, sep="\n")
 
 
+def time_cells(result: Result) -> list[str]:
+    cells = {name: figure(one.median_ms) + "†" * (name in result.converted) for name, one in result.timings.items()}
+    for name, error in result.errors.items():
+        cells[name] += f" ({error:.1e})"
+    cells |= dict.fromkeys(result.failures, "fails")
+    return [cells.get(name, "") for name in ENGINES]
+
+
+def gain_of(result: Result) -> float | None:
+    return result.exact.ratio_to(result.timings[HALFPIXEL.name]) if result.exact else None
+
+
+def print_relaxed_times(title: str, results: Mapping[str, Result]) -> None:
+    rows = []
+    for model, result in results.items():
+        ratio, gain = (f"{value:.2f}" if value else "" for value in (ratio_of(result), gain_of(result)))
+        rows.append([model, *time_cells(result), ratio, spread_of(result), gain])
+    ratio, gain = (mean_of(map(measure, results.values())) for measure in (ratio_of, gain_of))
+    rows.append(["geometric mean", *[""] * len(ENGINES), ratio, "", gain])
+    print_table(title, [*ENGINES, "ratio", "spread", "over exact"], rows)
+    print_failures({model: result.failures for model, result in results.items()})
+
+
 def print_times(title: str, results: Mapping[str, Result]) -> None:
     rows = []
     for model, result in results.items():
-        cells = {name: figure(one.median_ms) + "†" * (name in result.converted) for name, one in result.timings.items()}
-        cells |= dict.fromkeys(result.failures, "fails")
-        marked = [cells.get(name, "") for name in ENGINES]
+        marked = time_cells(result)
         ratio, share = ratio_of(result), result.share_of_peak
         error = "" if result.error is None else f"{result.error:.0e}"
         rows.append(
