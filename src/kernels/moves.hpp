@@ -64,22 +64,23 @@ HWY_INLINE void store_and_advance(V value, T*& to, int64_t bytes) {
     }                                                                                                           \
   }
 
-// The run of up to four vectors that is number kRun of those that are held at once.
+// The run of up to four vectors that is number kRun of those that are held at once. They count down from the last
+// register, since the compiler would rather not use v8 to v15, which a function must save.
 template <int kRun, int kCount>
 HWY_INLINE void store_run_and_advance(const Vec* values, float*& to, int64_t bytes) {
-  constexpr int kRegister = kCount == 1 ? 0 : 8 + kRun * (kCount == 2 ? 2 : 4);
-  static_assert(kRegister + kCount <= (kCount == 2 ? 24 : 32));
+  constexpr int kRegister = kCount == 1 ? 0 : 32 - (kRun + 1) * (kCount == 2 ? 2 : 4);
+  static_assert(kCount == 1 || kRegister >= (kCount == 2 ? 16 : 8));
   if constexpr (kCount == 1) store_and_advance(values[0], to, bytes);
   HALFPIXEL_STORE_FROM(8, 9, 10, 11)
-  HALFPIXEL_STORE_FROM(10, 11, 12, 13)
   HALFPIXEL_STORE_FROM(12, 13, 14, 15)
-  HALFPIXEL_STORE_FROM(14, 15, 16, 17)
   HALFPIXEL_STORE_FROM(16, 17, 18, 19)
   HALFPIXEL_STORE_FROM(18, 19, 20, 21)
   HALFPIXEL_STORE_FROM(20, 21, 22, 23)
   HALFPIXEL_STORE_FROM(22, 23, 24, 25)
   HALFPIXEL_STORE_FROM(24, 25, 26, 27)
+  HALFPIXEL_STORE_FROM(26, 27, 28, 29)
   HALFPIXEL_STORE_FROM(28, 29, 30, 31)
+  HALFPIXEL_STORE_FROM(30, 31, 0, 1)
 }
 #undef HALFPIXEL_STORE_FROM
 

@@ -9,7 +9,7 @@ namespace halfpixel::cpu::HWY_NAMESPACE {
 // What finishing a tile takes, as bits that cost one instruction each to test.
 class TileKind {
  public:
-  enum Bit : uint32_t { kIsFull = 1, kIsPlain = 2, kRectifies = 4, kAddsFirst = 8 };
+  enum Bit : uint32_t { kIsFull = 1, kIsPlain = 2, kHasFloor = 4, kHasCeiling = 8, kAddsFirst = 16 };
 
   // For the tiles that cover these channels, in whole vectors.
   HWY_INLINE TileKind(const Output& out, int64_t channel, int64_t end) {
@@ -17,9 +17,11 @@ class TileKind {
     const Epilogue& epilogue = out.epilogue;
     const bool has_residual = epilogue.residual.data != nullptr && channel < epilogue.residual_channels;
     const bool adds_first = has_residual && !epilogue.residual_is_last && end <= epilogue.residual_channels;
-    const bool is_plain = (epilogue.activation == kNone || epilogue.activation == kRelu) && has_residual == adds_first;
-    bits_ = (end <= out.channels ? kIsFull : 0U) | (is_plain ? kIsPlain : 0U) |
-            (epilogue.activation == kRelu ? kRectifies : 0U) | (adds_first ? kAddsFirst : 0U);
+    const bool clamps = epilogue.activation == kClamp && epilogue.alpha == 0;
+    const bool rectifies = epilogue.activation == kRelu || clamps;
+    const bool is_plain = (epilogue.activation == kNone || rectifies) && has_residual == adds_first;
+    bits_ = (end <= out.channels ? kIsFull : 0U) | (is_plain ? kIsPlain : 0U) | (rectifies ? kHasFloor : 0U) |
+            (clamps ? kHasCeiling : 0U) | (adds_first ? kAddsFirst : 0U);
     asm("" : "+r"(bits_));
   }
 
@@ -52,7 +54,11 @@ struct Tile : Grid<float, kPixels, kVectors> {
     float* to = out.data + pixel * out.stride + channel;
     if (HWY_LIKELY(kind.has(TileKind::kIsPlain) && count >= kPixels)) {
       if (kind.has(TileKind::kAddsFirst)) add_whole(out.epilogue.residual, pixel, channel);
-      if (kind.has(TileKind::kRectifies)) rectify();
+      if (kind.has(TileKind::kHasFloor)) rectify();
+      if (kind.has(TileKind::kHasCeiling)) {
+        const Vec ceiling = splat(out.epilogue.beta);
+        transform([&](Vec x, int) HWY_ATTR { return at_most(x, ceiling); });
+      }
     } else {
       apply(out.epilogue, pixel, count, channel);
       if (count < kPixels) return store_part(to, out.stride, count, out.channels - channel);

@@ -8,6 +8,7 @@
 
 #include "backends/reference/reference.hpp"
 
+#include "backend/host.hpp"
 #include "core/text.hpp"
 #include "graph/rewriter.hpp"
 #include "graph/subgraph.hpp"
@@ -18,6 +19,7 @@
 #include "ops/quantized_binary.hpp"
 #include "ops/unary.hpp"
 #include "passes/value_quantizations.hpp"
+#include "runtime/backends.hpp"
 #include "runtime/runner.hpp"
 #include "runtime/state.hpp"
 #include "verify/resize_search.hpp"
@@ -288,10 +290,8 @@ std::vector<Tensor> check_control_flow(const Stage& stage, std::span<const Tenso
   return truth;
 }
 
-}  // namespace
-
-Verification check_backends(const LoadedModel& model, const BackendList& list, std::span<const Tensor> inputs,
-                            const VerifyOptions& options) {
+Verification check_stages(const LoadedModel& model, const BackendList& list, std::span<const Tensor> inputs,
+                          const VerifyOptions& options) {
   Verification report;
   std::map<ValueId, Tensor> passed;
   for (size_t i = 0; i < inputs.size(); ++i) passed[model.input_ids[i]] = inputs[i];
@@ -319,6 +319,19 @@ Verification check_backends(const LoadedModel& model, const BackendList& list, s
   std::ranges::stable_sort(report.largest_losses, std::greater(), &LayerLoss::error);
   report.largest_losses.resize(std::min(report.largest_losses.size(), kMostLosses));
   return report;
+}
+
+}  // namespace
+
+// What is checked is what a session would compute.
+Verification check_backends(const LoadedModel& model, const BackendList& list, std::span<const Tensor> inputs,
+                            const VerifyOptions& options) {
+  try {
+    return check_stages(model, list, inputs, options);
+  } catch (const Float16Overflow& overflow) {
+    list.warn(text("{}, so a session would compute in float32", overflow.what()));
+    return check_stages(model, with_exact_host(list), inputs, options);
+  }
 }
 
 }  // namespace halfpixel

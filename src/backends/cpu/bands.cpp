@@ -9,8 +9,6 @@ namespace {
 
 using RowsByStep = std::array<Interval, kMaxGroupSteps>;
 
-// What calling a step once more costs, in cycles.
-constexpr double kCallCycles = 300;
 // A band has 1, 2, 4 and so on up to 64 rows.
 constexpr size_t kHeights = 7;
 
@@ -128,7 +126,7 @@ class BandPlanner {
       // With two threads, one of them computes the rows that a band needs beyond its own a second time.
       const double extra = static_cast<double>(needed[i].size()) / static_cast<double>(member.units) - share;
       cost.cycles += std::max(extra, 0.0) / 2 * member.cycles +
-                     (kCallCycles + static_cast<double>(member.weight_bytes) / 32) / share;
+                     (member.call_cycles + static_cast<double>(member.weight_bytes) / 32) / share;
       costs[group.count - 1 - i] = cost;
     }
     return costs;

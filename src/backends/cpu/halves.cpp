@@ -77,7 +77,6 @@ std::vector<bool> nodes_in_halves(const Graph& graph, const Machine& machine, co
     Role& role = roles[i] = rounding.admits(node) ? role_of(graph, node) : Role::kNone;
     if (role == Role::kCarrier && !is_wanted[node.outputs[0]]) role = Role::kNone;
     if (role == Role::kMean && !leads_on) role = Role::kNone;
-    if (role == Role::kProduct && !leads_on) role = Role::kNone;
     for (const ValueId id : node.inputs) {
       if (id == kAbsent) continue;
       if (role == Role::kProduct || role == Role::kCarrier) is_wanted[id] = true;

@@ -2,8 +2,8 @@
 //
 // Converting costs about as much as a light layer, so tensors stay float16 from one convolution or matrix product to
 // the next, through the pools, resizes, elementwise steps and shuffles between them. All else is float32:
-// normalisations, softmax, attention, divisions, products of one pixel, and whatever follows a model's last products,
-// which is where boxes and coordinates are decoded.
+// normalisations, softmax, attention, divisions, products of one pixel, a model's last products and whatever follows
+// them, which is where boxes and coordinates are decoded.
 #pragma once
 
 #include <vector>

@@ -144,6 +144,7 @@ class Step {
   Prefetch first_weights;
   Prefetch next_weights;
   double cycles = 0;              // A rough cost, which decides on threads and bands.
+  double call_cycles = 300;       // What calling it once more adds to that.
   bool keeps_subnormals = false;  // Lowering decides it (see subnormals.hpp).
   StepLabel profile;
 };

@@ -27,10 +27,8 @@ class CpuFloat16 : public testing::Test {
 
 ValueId pointwise(RandomGraph& g, ValueId x, int64_t outputs) { return g.conv(x, {1, 1}, outputs, 1, {}); }
 
-// What follows a model's last product is float32, so there are two more.
-std::vector<ValueId> with_head(RandomGraph& g, ValueId x) {
-  return {pointwise(g, pointwise(g, x, g.channels()), g.between(4, 9))};
-}
+// So that x is wanted in float16.
+std::vector<ValueId> with_head(RandomGraph& g, ValueId x) { return {pointwise(g, x, g.between(4, 20))}; }
 
 // make() is given an image that a product has left in float16.
 void expect_close_between_products(int seeds, const std::string& kernel,
@@ -157,7 +155,8 @@ class Relaxed {
   Relaxed(RandomGraph&& g, std::vector<ValueId> outputs, std::vector<std::string> kept = {})
       : inputs(g.inputs),
         graph_(std::move(g).finish(std::move(outputs))),
-        executable_(make_cpu_backend(cpu::preferred_machine(), {Precision::kRelaxed, std::move(kept)})
+        executable_(make_cpu_backend(cpu::preferred_machine(),
+                                     {Precision::kRelaxed, std::move(kept), std::make_shared<Lineage>(graph_)})
                         ->compile(graph_, weights_)) {}
 
   std::string fault(double tolerance) const {

@@ -86,19 +86,24 @@ ProductLayer describe_layer(const Graph& graph, const Node& node, const ConvShap
   return layer;
 }
 
-// A first layer reads pixels, whose differences are far smaller than they are. A last one gives coordinates and scores,
-// with no later layer to average its errors. Both are mostly small, and then stay float32.
-ProductLayer describe_float_layer(const Lowering& lowering, const Node& node, const ConvShape& shape) {
-  constexpr int64_t kMostImageChannels = 4;
+// It gives coordinates and scores, with no later layer to average its errors.
+bool is_small_head(const Lowering& lowering, const Node& node, const ProductLayer& layer) {
   constexpr int64_t kFewOutputs = 32;
   constexpr double kFewMultiplyAdds = 8 << 20;
-  ProductLayer layer = describe_layer(lowering.graph, node, shape);
   // Fetching a weight takes about as long as using it for 16 pixels.
   const double work = static_cast<double>(std::max<int64_t>(layer.shape.output_pixels(), 16)) *
                       static_cast<double>(layer.weights.size());
+  return (layer.shape.outputs <= kFewOutputs || work <= kFewMultiplyAdds) && lowering.is_last_product(node);
+}
+
+// A first layer reads pixels, whose differences are too small beside them for bfloat16.
+ProductLayer describe_float_layer(Lowering& lowering, const Node& node, const ConvShape& shape) {
+  constexpr int64_t kMostImageChannels = 4;
+  ProductLayer layer = describe_layer(lowering.graph, node, shape);
   const bool is_first = layer.is_planar || shape.channels <= kMostImageChannels;
-  const bool is_small = shape.outputs <= kFewOutputs || work <= kFewMultiplyAdds;
-  layer.may_round = lowering.may_round(node) && !is_first && !(is_small && lowering.is_last_product(node));
+  layer.may_round = lowering.may_round(node) && !is_first && !is_small_head(lowering, node, layer);
+  layer.format = product_format(lowering, node, shape);
+  if (layer.bias && layer.format.is_half()) layer.bias = layer.format.convert(layer.bias.reshaped({shape.outputs}));
   return layer;
 }
 
@@ -124,9 +129,8 @@ bool lower_float_product(Lowering& lowering, const Node& node) {
     lowering.emit(std::move(step), node, name);
   } else {
     auto packed = lowering.once(node, [&] {
-      const FloatFormat format = product_format(lowering, node, *shape);
-      const ProductLayer layer = in_format(describe_float_layer(lowering, node, *shape), format);
-      if (!format.is_half()) return PackedGemm(lowering, layer, choose_float_kernel(lowering.machine, layer));
+      const ProductLayer layer = describe_float_layer(lowering, node, *shape);
+      if (!layer.format.is_half()) return PackedGemm(lowering, layer, choose_float_kernel(lowering.machine, layer));
       // The second row converts its input while it stages it.
       const bool reads_halves = !layer.is_planar && lowering.format_of(node.inputs[0]).is_half();
       return PackedGemm(lowering, layer, *lowering.machine.half_kernels->gemm[reads_halves ? 0 : 1]);

@@ -89,13 +89,13 @@ struct ProductLayer {
 constexpr int32_t first_part(int32_t weight) { return std::clamp<int32_t>(weight, INT8_MIN, INT8_MAX); }
 // All but the zero points, the parts and the rounding.
 ProductLayer describe_layer(const Graph& graph, const Node& node, const ConvShape& shape);
-// The same for floats, with whether it may round.
-ProductLayer describe_float_layer(const Lowering& lowering, const Node& node, const ConvShape& shape);
+// The same for floats, with whether it may round, and in its format.
+ProductLayer describe_float_layer(Lowering& lowering, const Node& node, const ConvShape& shape);
 
 // Float16 if the node may use it, and its shape and weights suit.
 FloatFormat product_format(Lowering& lowering, const Node& node, const ConvShape& shape);
-// The same layer for that format.
-ProductLayer in_format(ProductLayer layer, FloatFormat format);
+// Whether it is one of a model's last products, and cheap enough to keep in float32.
+bool is_small_head(const Lowering& lowering, const Node& node, const ProductLayer& layer);
 
 class Requantizer;
 

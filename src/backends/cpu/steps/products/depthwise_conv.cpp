@@ -34,8 +34,7 @@ class DepthwiseConv final : public FusedStep {
         shape_(shape),
         kernels_(format.kernels_for(lowering.machine, shape.channels)),
         packed_(lowering.once(node, [&] {
-          return prepare(lowering, in_format(describe_layer(lowering.graph, node, shape), format),
-                         kernels_.tap_channels);
+          return prepare(lowering, describe_float_layer(lowering, node, shape), kernels_.tap_channels);
         })) {
     inputs = {lowering.read(node.inputs[0], kStrided, format)};
     weight_bytes = static_cast<int64_t>(packed_->weights.byte_size());

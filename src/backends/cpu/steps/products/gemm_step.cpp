@@ -26,6 +26,7 @@ struct Block {
 
 // Either height of tile divides it.
 constexpr int64_t kTileMultiple = 24;
+constexpr double kPanelCallCycles = 200;
 
 class GemmStep final : public ProductStep {
  public:
@@ -38,6 +39,7 @@ class GemmStep final : public ProductStep {
     weights_stay_ = weight_bytes <= lowering.machine.cache_bytes / 2 && kernel.narrow == nullptr;
     is_output_large_ = shape.output_pixels() * shape.outputs * kFloatBytes > 2 * lowering.machine.cache_bytes;
     cycles = layout_.cycles(shape.output_pixels()) * static_cast<double>(shape.groups);
+    call_cycles += kPanelCallCycles * static_cast<double>(all_panels());
     choose_blocks(lowering.machine.cache_bytes);
 
     if (lists_offsets()) offsets_at_ = reserve_scratch(layout_.steps() * kFloatBytes);
@@ -289,6 +291,7 @@ class GemmStep final : public ProductStep {
   void multiply_group(const Task& task, const Constants& known, const Block& block, GemmArgs& whole,
                       const GroupPart& part) const {
     const Interval pixels = block.pixels();
+    const Output floats = has_integer_sums() ? Output{} : output(task, block.rows);
     for (Interval slice = layout_.slice_at(0); slice.size() > 0; slice = layout_.slice_at(slice.end)) {
       const bool is_last = slice.end == layout_.steps();
       whole.prefetch =
@@ -299,7 +302,7 @@ class GemmStep final : public ProductStep {
           kernel.multiply_integers(
               args, integer_output(task, known, block.rows.begin, pixels, channels, part.first_slot + some.begin));
         } else {
-          Output out = output(task, block.rows).part(pixels.begin, pixels.size(), channels.begin, channels.size());
+          Output out = floats.part(pixels.begin, pixels.size(), channels.begin, channels.size());
           if (!is_last) out.epilogue = {};
           kernel.multiply_floats(args, out);
         }

@@ -35,15 +35,10 @@ FloatFormat product_format(Lowering& lowering, const Node& node, const ConvShape
   if (!format.is_half() || shape.depth() > kMostDepth) return {};
   if (shape.groups > 1 && !shape.is_depthwise() && !format.can_start_at(shape.group_outputs())) return {};
   const auto judge = [&] {
-    return Verdict{has_weights_in_range(lowering, describe_layer(lowering.graph, node, shape))};
+    const ProductLayer layer = describe_layer(lowering.graph, node, shape);
+    return Verdict{!is_small_head(lowering, node, layer) && has_weights_in_range(lowering, layer)};
   };
   return lowering.once(node, judge)->fits ? format : FloatFormat();
-}
-
-ProductLayer in_format(ProductLayer layer, FloatFormat format) {
-  layer.format = format;
-  if (layer.bias && format.is_half()) layer.bias = format.convert(layer.bias.reshaped({layer.shape.outputs}));
-  return layer;
 }
 
 }  // namespace halfpixel::cpu

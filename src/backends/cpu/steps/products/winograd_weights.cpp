@@ -109,6 +109,8 @@ int64_t affordable_side(const Graph& graph, int64_t bytes) {
 // The transform back magnifies the products' errors several times, which bfloat16 cannot afford.
 GemmLayout term_layout(const Machine& machine, const ProductLayer& layer) {
   const ConvShape& shape = layer.shape;
+  if (layer.format.is_half())
+    return {*machine.half_kernels->gemm[0], shape.outputs, {1, shape.channels}, machine.cache_bytes};
   const auto depth_for = [&](const GemmKernel& row) {
     if (layer.may_round && row.scale_inputs != nullptr) return GemmDepth{1, block_depth(shape.channels)};
     return row.weight_bits == 32 ? GemmDepth{1, shape.channels} : GemmDepth{};
@@ -156,11 +158,9 @@ bool suits_winograd(const ConvShape& shape) {
 std::optional<WinogradWeights> prepare_winograd(Lowering& lowering, const Node& node, const ConvShape& shape) {
   const Machine& machine = lowering.machine;
   WeightCache& cache = lowering.weights;
-  const FloatFormat format = product_format(lowering, node, shape);
-  const ProductLayer layer = in_format(describe_float_layer(lowering, node, shape), format);
-  const GemmLayout layout = format.is_half() ? GemmLayout(*machine.half_kernels->gemm[0], shape.outputs,
-                                                          {1, shape.channels}, machine.cache_bytes)
-                                             : term_layout(machine, layer);
+  const ProductLayer layer = describe_float_layer(lowering, node, shape);
+  const FloatFormat format = layer.format;
+  const GemmLayout layout = term_layout(machine, layer);
   const auto cache_key = [&](int64_t side) { return "winograd" + key_part({side}) + layout.cache_key(); };
 
   int64_t side = 0;
