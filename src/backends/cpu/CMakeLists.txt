@@ -11,4 +11,5 @@ halfpixel_keep_small(batch_items.cpp formulas.cpp fusion.cpp phases.cpp rewrite.
 halfpixel_keep_small(steps/products/packed_gemm.cpp steps/products/winograd_weights.cpp)
 # These are on the way to every call of a kernel.
 halfpixel_optimize_sources(2 executable.cpp steps/fused_step.cpp steps/products/depthwise_conv.cpp
-  steps/products/gemm_step.cpp steps/products/integer_depthwise.cpp steps/products/winograd_conv.cpp)
+  steps/products/gemm_input.cpp steps/products/gemm_step.cpp
+  steps/products/integer_depthwise.cpp steps/products/winograd_conv.cpp)

@@ -104,9 +104,35 @@ HWY_INLINE void accumulate(Tile<kPixels, kVectors>& tile, const std::byte* const
   }
 }
 
+// Most networks open with a window three wide, of stride 2, on planes. With one vector of outputs that would wait on a
+// load for each product, but neighbouring windows share an input. Each sum keeps its order.
+template <class Products, int kPixels>
+HWY_INLINE void accumulate_windows(Tile<kPixels, 1>& tile, const std::byte* first, const GemmArgs& args) {
+  const std::byte* weights = args.weights;
+  for (int64_t step = 0; step < args.steps; step += 3, weights += 3 * Products::kWeightBytes) {
+    const std::byte* row = first + int64_t{args.offsets[step]} * Products::kElementBytes;
+    const auto word = [=](int column) HWY_ATTR { return Products::repeated_word(row + column * Products::kWordBytes); };
+    Vec shared[kPixels + 1];
+    HALFPIXEL_UNROLL
+    for (int p = 0; p <= kPixels; ++p) shared[p] = in_register(word(2 * p));
+    HALFPIXEL_UNROLL
+    for (int tap = 0; tap < 3; ++tap) {
+      const Vec factors = Products::weights(weights + tap * Products::kWeightBytes);
+      HALFPIXEL_UNROLL
+      for (int p = 0; p < kPixels; ++p)
+        tile.at[p][0] = Products::add(tile.at[p][0], tap == 1 ? word(2 * p + 1) : shared[p + tap / 2], factors);
+    }
+  }
+}
+
 template <class Products, bool kCanFetch, int kPixels, int kVectors>
 HWY_INLINE void accumulate(Tile<kPixels, kVectors>& tile, const std::byte* const (&inputs)[kPixels],
                            const GemmArgs& args, const std::byte* ahead) {
+  if constexpr (kHas32Registers && kVectors == 1 && kPixels > 4 && Products::kWordBytes == Products::kElementBytes) {
+    const bool is_one_row = inputs[kPixels - 1] - inputs[0] == (kPixels - 1) * 2 * Products::kWordBytes;
+    if (args.run_steps == 3 && args.pixel_step == 2 && !args.is_consecutive && is_one_row)
+      return accumulate_windows<Products>(tile, inputs[0], args);
+  }
   const int32_t* offsets = args.offsets;
   const auto listed = [=](int64_t step) HWY_ATTR { return int64_t{offsets[step]} * Products::kElementBytes; };
   const auto consecutive = [](int64_t step) HWY_ATTR { return step * Products::kWordBytes; };
@@ -178,14 +204,18 @@ void multiply_slices(const GemmArgs& args, const Output& out, float* sums) {
   const int64_t run = args.is_consecutive ? args.steps : args.run_steps;
   const int64_t most = run <= Products::kSliceSteps ? Products::kSliceSteps / run * run
                                                     : round_up(ceil_div(run, ceil_div(run, Products::kSliceSteps)), 4);
+  constexpr int64_t kFetchingTiles = ceil_div(kPanelVectors * Products::kWeightBytes, kLineBytes);
   GemmArgs slice = args;
   Output partial{sums, width, out.pixels, out.channels};
-  slice.prefetch = {};
   slice.is_output_cold = false;
   for (int64_t step = 0; step < args.steps; step += slice.steps) {
     slice.steps = std::min(most, most < run ? run - step % run : args.steps - step);
     slice.run_steps = std::min(run, slice.steps);
     slice.weights = args.weights + step * step_bytes;
+    // Each slice fetches its own share of what is wanted next.
+    const int64_t fetched = std::min(step * kLineBytes * kFetchingTiles, args.prefetch.bytes);
+    slice.prefetch = {args.prefetch.data + fetched,
+                      std::min(slice.steps * kLineBytes * kFetchingTiles, args.prefetch.bytes - fetched)};
     if (args.is_consecutive) {
       slice.input = args.input + step * Products::kWordBytes;
     } else {
@@ -208,6 +238,7 @@ HWY_NOINLINE void multiply_deep(const GemmArgs& args, const Output& out) {
         args.width <= kMostPixels ? kMostPixels / args.width * args.width : std::min(kMostPixels, args.width - column);
     count = std::min(count, out.pixels - pixel);
     GemmArgs some = args;
+    if (pixel + count < out.pixels) some.prefetch = {};
     some.input += (pixel / args.width * args.row_step + column * args.pixel_step) * Products::kElementBytes;
     multiply_slices<Products>(some, out.part(pixel, count, 0, out.channels), sums);
   }

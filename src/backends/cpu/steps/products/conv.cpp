@@ -108,7 +108,11 @@ ProductLayer describe_float_layer(Lowering& lowering, const Node& node, const Co
 }
 
 const GemmKernel& choose_float_kernel(const Machine& machine, const ProductLayer& layer) {
+  // Plain float32 has a loop of its own for this, which a row of several lanes for each output cannot match.
+  const WindowAxis& across = layer.shape.across;
+  const bool shares_inputs = layer.is_planar && across.kernel == 3 && across.stride == 2 && across.dilation == 1;
   const auto depth_for = [&](const GemmKernel& row) {
+    if (shares_inputs && row.takes_one_panel && layer.shape.outputs > row.lanes) return GemmDepth{};
     const GemmDepth depth = GemmLines(layer.shape, row, layer.is_planar).depth;
     if (!row.rounds) return row.weight_bits == 32 ? depth : GemmDepth{};
     // A word that read on, against weights of zero, would turn a neighbour's infinity into NaN.
