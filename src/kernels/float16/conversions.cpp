@@ -38,6 +38,13 @@ void narrow_run(const float* from, int64_t count, void* to) {
 }
 
 void widen_run(const float* from, int64_t count, float* to) {
+  for (; count >= 2 * kHalves; count -= 2 * kHalves, from += 2 * kLanes) {
+    Vec halves[2];
+    load_vectors(from, halves);
+    const Vec floats[4] = {Widened::lower(halves[0]), Widened::upper(halves[0]), Widened::lower(halves[1]),
+                           Widened::upper(halves[1])};
+    store_run_and_advance<0, 4>(floats, to, 4 * kVectorBytes);
+  }
   for (; count > 0; count -= kHalves, from += kLanes, to += kHalves) {
     const Vec halves = load(from);
     const Vec low = Widened::lower(halves);

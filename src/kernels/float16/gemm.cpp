@@ -17,7 +17,7 @@ struct HalfProducts : WholeWeights {
   static constexpr int kLanesEach = 1;
   static constexpr int kElementBytes = kHalfBytes;
   static constexpr int kWordBytes = kHalfBytes;
-  static constexpr int64_t kMaxChainedSteps = 192;
+  static constexpr int64_t kMaxChainedSteps = 64;
   static constexpr int64_t kSliceSteps = 128;
 
   template <int kLane>

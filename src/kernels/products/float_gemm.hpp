@@ -5,7 +5,7 @@
 // add(sum, word, weights) multiplies. On both, each output has kLanesEach lanes, which are added up at the end.
 //
 // The rounding errors of a running sum of like terms add up. So a product of more than kMaxChainedSteps is summed in
-// slices of about kSliceSteps.
+// two slices or more, of at most about kSliceSteps.
 #pragma once
 
 #include "kernels/products/cursor.hpp"
@@ -202,8 +202,8 @@ void multiply_slices(const GemmArgs& args, const Output& out, float* sums) {
   const int64_t width = round_up(out.channels, kLanes);
   const int64_t step_bytes = ceil_div(out.channels * Products::kLanesEach, kLanes) * Products::kWeightBytes;
   const int64_t run = args.is_consecutive ? args.steps : args.run_steps;
-  const int64_t most = run <= Products::kSliceSteps ? Products::kSliceSteps / run * run
-                                                    : round_up(ceil_div(run, ceil_div(run, Products::kSliceSteps)), 4);
+  const int64_t limit = std::min(Products::kSliceSteps, round_up(ceil_div(args.steps, 2), 4));
+  const int64_t most = run <= limit ? limit / run * run : round_up(ceil_div(run, ceil_div(run, limit)), 4);
   constexpr int64_t kFetchingTiles = ceil_div(kPanelVectors * Products::kWeightBytes, kLineBytes);
   GemmArgs slice = args;
   Output partial{sums, width, out.pixels, out.channels};
@@ -220,6 +220,14 @@ void multiply_slices(const GemmArgs& args, const Output& out, float* sums) {
       slice.input = args.input + step * Products::kWordBytes;
     } else {
       slice.offsets = args.offsets + step;
+    }
+    if (step + slice.steps == args.steps && out.epilogue.residual.data == nullptr) {
+      // The last slice can add the others as its residual, and so finish the output itself.
+      Output last = out;
+      last.epilogue.residual = partial.epilogue.residual;
+      last.epilogue.residual_channels = out.channels;
+      last.epilogue.residual_is_last = false;
+      return multiply_chain<Products>(slice, last);
     }
     multiply_chain<Products>(slice, partial);
     slice.bias = nullptr;
