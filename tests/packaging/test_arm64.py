@@ -86,6 +86,25 @@ def test_command_line_gives_litert_s_outputs(with_deb, tmp_path):
         assert np.abs(np.load(tmp_path / f"out/output_{index}.npy") - expected).max() <= 1e-3 * np.abs(expected).max()
 
 
+@pytest.mark.parametrize(("scale", "overflows"), [(1, False), (1e5, True)])
+def test_relaxed_is_float16_until_it_overflows(with_deb, tmp_path, scale, overflows):
+    model, _ = demo()
+    litert = Interpreter(str(model))
+    litert.allocate_tensors()
+    (given,) = litert.get_input_details()
+    array = np.random.default_rng(0).uniform(-scale, scale, given["shape"]).astype(np.float32)
+    litert.set_tensor(given["index"], array)
+    litert.invoke()
+    np.save(tmp_path / "input.npy", array)
+    options = [model, "-i", f"{given['name']}=input.npy", "--precision", "relaxed"]
+    emulate(with_deb, "halfpixel", "run", *options, "-o", "out", cwd=tmp_path)
+    expected = litert.get_tensor(litert.get_output_details()[0]["index"])
+    error = np.abs(np.load(tmp_path / "out/output_0.npy") - expected).max() / np.abs(expected).max()
+    assert error < 1e-4 if overflows else 1e-4 < error < 5e-2
+    report = json.loads(emulate(with_deb, "halfpixel", "verify", *options, "--json", cwd=tmp_path))
+    assert bool(report["largest_losses"]) != overflows
+
+
 def test_deb_holds_the_plugins_and_no_path_of_the_build(with_deb):
     plugins = list(with_deb.glob("usr/lib/libhalfpixel-*.so"))
     assert {path.stem.removeprefix("libhalfpixel-") for path in plugins} == {"hiai", "qnn", "sophgo", "vulkan"}
