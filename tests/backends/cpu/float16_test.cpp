@@ -214,6 +214,19 @@ TEST_F(CpuFloat16, ReportsAnInputThatItCannotHold) {
   EXPECT_EQ(model.fault(1e-2), "");
 }
 
+TEST_F(CpuFloat16, RoundsAValueOnlyForTheStepsThatComputeInIt) {
+  RandomGraph g(0);
+  const ValueId x = slice_axis(g, g.random_input({4, 24}), 1, 3, 19);
+  const ValueId shift = g.random_constant({4, 16});
+  const ValueId sums = binary(g, Binary::Kind::kAdd, times(g, "first", x, 16, -1, 1), shift);
+  const ValueId zeros = binary_scalar(g, Binary::Kind::kMul, times(g, "head", sums, 16, -1, 1), 0);
+  g.set_name("late");
+  const ValueId y = binary(g, Binary::Kind::kAdd, binary(g, Binary::Kind::kAdd, zeros, x), shift);
+  const Relaxed model(std::move(g), {y});
+  EXPECT_EQ(model.in_float16().back(), "first");
+  EXPECT_EQ(model.fault(1e-6), "");
+}
+
 TEST_F(CpuFloat16, KeepsInFloat32WhatItCannotHoldOrIsToldTo) {
   RandomGraph g(0);
   ValueId x = times(g, "plain", g.random_input({4, 16}), 16, -1, 1);
