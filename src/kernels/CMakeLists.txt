@@ -50,6 +50,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
     list(FILTER tiled EXCLUDE REGEX "winograd[.]cpp$")
     set_source_files_properties(${tiled} PROPERTIES COMPILE_OPTIONS
       "-fno-ivopts;-fno-move-loop-invariants;-fno-tree-loop-im;-fno-tree-pre;-fno-gcse")
+    set_source_files_properties(elementwise/unary.cpp PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
   endif()
 else()
   message(FATAL_ERROR "The CPU backend has kernels for x86-64 and aarch64, not ${CMAKE_SYSTEM_PROCESSOR}")

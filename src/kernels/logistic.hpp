@@ -28,7 +28,7 @@ struct Format {
   static constexpr float kNegligiblePower = -9;  // Of e, beside 1.
   static constexpr int kSigmoidBits = 0;
 
-  static HWY_INLINE Vec series(Vec r) { return polynomial(r, 0.5039F, 0.1677F); }
+  static HWY_INLINE Vec series(Vec r, Vec /*square*/) { return polynomial(r, 0.5039F, 0.1677F); }
 #else
   using Bits = Ints;
   static constexpr int kFractionBits = 23;
@@ -37,7 +37,11 @@ struct Format {
   static constexpr float kNegligiblePower = -40;
   static constexpr int kSigmoidBits = 32;
 
-  static HWY_INLINE Vec series(Vec r) { return polynomial(r, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720); }
+  // In Estrin's order, whose chain is shorter than Horner's, and which copies fewer constants on Arm.
+  static HWY_INLINE Vec series(Vec r, Vec square) {
+    const Vec upper = mul_add(square, splat(1.0F / 720), polynomial(r, 1.0F / 24, 1.0F / 120));
+    return mul_add(square, upper, polynomial(r, 1.0F / 2, 1.0F / 6));
+  }
 #endif
 };
 
@@ -59,25 +63,26 @@ HWY_INLINE Exponential split_exp(Vec x, Vec bias) {
   // r = x - n * ln 2, and |r| <= ln 2 / 2.
   const Vec r = mul_add(n, splat(-Format::kLn2[1]), mul_add(n, splat(-Format::kLn2[0]), x));
   const Vec scale = hn::BitCast(Floats(), hn::ShiftLeft<Format::kFractionBits>(hn::BitCast(Format::Bits(), shifted)));
-  return {scale, mul_add(mul(r, r), Format::series(r), r)};
+  const Vec square = mul(r, r);
+  return {scale, mul_add(square, Format::series(r, square), r)};
 }
 
-// (1 + e^-y) / 2^kBits, or infinity where that is near the largest number.
+// (1 + e^y) / 2^kBits, or infinity where that is near the largest number.
 template <int kBits>
 HWY_INLINE Vec logistic_divisor(Vec y) {
   constexpr float kOverflowing = (Format::kExponentBias + 1 + kBits) * std::numbers::ln2_v<float>;
-  const Vec power = at_most(at_least(negated(y), splat(Format::kNegligiblePower)), splat(kOverflowing));
+  const Vec power = at_most(at_least(y, splat(Format::kNegligiblePower)), splat(kOverflowing));
   const Exponential e = split_exp(power, splat(-kBits));
   return mul_add(e.scale, add(e.fraction, splat(1)), splat(1.0F / (int64_t{1} << kBits)));
 }
 
 // Both sides of the quotient are scaled down, so that the divisor stays finite while the result is subnormal.
 HWY_INLINE Vec sigmoid(Vec x) {
-  return div(splat(1.0F / (int64_t{1} << Format::kSigmoidBits)), logistic_divisor<Format::kSigmoidBits>(x));
+  return div(splat(1.0F / (int64_t{1} << Format::kSigmoidBits)), logistic_divisor<Format::kSigmoidBits>(negated(x)));
 }
 
-// x / (1 + e^-y)
-HWY_INLINE Vec times_sigmoid(Vec x, Vec y) { return div(x, logistic_divisor<0>(y)); }
+// x / (1 + e^y), which is x * sigmoid(-y).
+HWY_INLINE Vec over_logistic(Vec x, Vec y) { return div(x, logistic_divisor<0>(y)); }
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -67,7 +67,7 @@ HWY_INLINE Vec gelu(Vec x) {
 
 HWY_INLINE Vec gelu_tanh(Vec x) {
   constexpr float kScale = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
-  return times_sigmoid(x, hn::Mul(x, polynomial(hn::Mul(x, x), kScale, kScale * 0.044715F)));
+  return over_logistic(x, hn::Mul(x, polynomial(hn::Mul(x, x), -kScale, -kScale * 0.044715F)));
 }
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE

@@ -21,7 +21,7 @@ HWY_INLINE Vec apply(Vec x, [[maybe_unused]] Vec alpha, [[maybe_unused]] Vec bet
   if constexpr (kKind == kHardSigmoid) return hard_sigmoid(x, alpha, beta);
   if constexpr (kKind == kHardSwish) return mul(x, hard_sigmoid(x, alpha, beta));
   if constexpr (kKind == kSigmoid) return sigmoid(x);
-  if constexpr (kKind == kSwish) return times_sigmoid(x, mul(alpha, x));
+  if constexpr (kKind == kSwish) return over_logistic(x, mul(negated(alpha), x));
 #ifndef HALFPIXEL_FLOAT16
   if constexpr (kKind == kAbs) return hn::Abs(x);
   if constexpr (kKind == kFloor) return hn::Floor(x);
@@ -52,7 +52,20 @@ void map(const Unary& op, Pixels input, const Output& given) {
   for (int64_t pixel = 0; pixel < out.pixels; ++pixel) {
     const float* from = input.data + pixel * input.stride;
     float* to = out.data + pixel * out.stride;
-    for (int64_t channel = 0; channel <= last; channel += kLanes) {
+    int64_t channel = 0;
+#if HWY_ARCH_ARM
+    // One vector's chain of operations is too long for these cores to overlap enough of them by themselves.
+    if ((kKind == kSigmoid || kKind == kSwish) && residual.data == nullptr) {
+      for (float* next = to; channel + 4 * kLanes <= out.channels; channel += 4 * kLanes) {
+        Vec values[4];
+        load_vectors(from + channel, values);
+        HALFPIXEL_UNROLL
+        for (Vec& value : values) value = apply<kKind>(value, alpha, beta);
+        store_run_and_advance<0, 4>(values, next, 4 * kVectorBytes);
+      }
+    }
+#endif
+    for (; channel <= last; channel += kLanes) {
       Vec result = apply<kKind>(load(from + channel), alpha, beta);
       if (residual.data != nullptr) result = add(result, load(residual.data + pixel * residual.stride + channel));
       if (channel < last) {
