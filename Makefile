@@ -186,7 +186,7 @@ bench-micro: all
 
 # clang-tidy reads the build's commands and generated headers.
 lint: test-build
-	@scripts/install-packages lint
+	@scripts/install-packages lint aarch64
 	@scripts/install-requirements $(VENV) lint
 	scripts/lint $(BUILD) $(VENV)
 

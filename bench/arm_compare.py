@@ -15,7 +15,7 @@ from engines import HALFPIXEL
 from workloads import BUILD, NETWORKS, Workload, cases_in, find_workloads, group_by_kind, small_workloads
 
 LEGEND = """Figures are millions of estimated cycles a run; † marks a rival that ran a conversion of the file.
-A ratio is the fastest rival's cycles over Halfpixel's. The columns after it are Halfpixel's, but for that rival's error.
+A ratio is the fastest rival's cycles over Halfpixel's. The columns after it are Halfpixel's, unless they say not.
 An error is the largest difference from float32, as a share of the largest output.
 Instructions are in millions. There is one thread, and no cache, memory bandwidth or wrong branch is modelled."""
 ENGINES = {engine.name.lower().replace(" ", ""): engine for engine in (HALFPIXEL, *ARM_RIVALS.values())}

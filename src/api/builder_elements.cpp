@@ -29,7 +29,7 @@ GraphValue node(Draft& d, std::string_view kind, const Op& op, std::initializer_
     std::vector<ValueId> ids;
     for (const GraphValue* value : values) ids.push_back(d.id(*value));
     for (const Shape* list : lists) ids.push_back(list == nullptr ? kAbsent : d.builder.ints(*list));
-    return d.builder.add(op, std::move(ids));
+    return d.builder.add(op, ids);
   });
 }
 

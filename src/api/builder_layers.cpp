@@ -33,9 +33,9 @@ Window window_of(const Options& options) {
 
 // Adds a channels-last operator, whose first operand and result are in `layout`.
 ValueId on_image(Builder& b, const Op& op, ImageAxes layout, std::vector<ValueId> inputs) {
-  if (layout == ImageAxes::kChannelsLast) return b.add(op, std::move(inputs));
+  if (layout == ImageAxes::kChannelsLast) return b.add(op, inputs);
   inputs[0] = channels_last(b, inputs[0]);
-  return channels_first(b, b.add(op, std::move(inputs)));
+  return channels_first(b, b.add(op, inputs));
 }
 
 GraphValue convolve(Draft& d, bool transposed, In x, In weights, In bias, const ConvOptions& options) {
@@ -152,7 +152,7 @@ GraphValue GraphBuilder::resize_like(In x, In like, const ResizeOptions& options
     for (const int64_t axis : normalize_axes(options.axes, b.rank(d.id(like)))) {
       sizes.push_back(sizes_of(b, d.id(like), axis, axis + 1));
     }
-    return resized(b, d.id(x), b.add(Concat{0}, std::move(sizes)), options);
+    return resized(b, d.id(x), b.add(Concat{0}, sizes), options);
   });
 }
 

@@ -197,7 +197,7 @@ class StageCheck {
       }
       std::ranges::copy(rewriter[graph_.nodes[group.back()].outputs], std::back_inserter(outputs));
     }
-    const Graph apart = std::move(rewriter.builder()).finish(std::move(outputs));
+    const Graph apart = std::move(rewriter.builder()).finish(outputs);
     return findings_of(groups, run(*compile_as_placed(apart, placements, list_, weights_), apart, read));
   }
 

@@ -161,7 +161,7 @@ class Preparer {
 ValueId add_pinned(Builder& b, const Op& op, std::vector<ValueId> inputs, const TensorType& result,
                    const Shape& permutation) {
   inputs[0] = transpose(b, inputs[0], permutation);
-  const ValueId y = b.add(Pinned{op, {result.dtype, permute(result.shape, permutation)}}, std::move(inputs));
+  const ValueId y = b.add(Pinned{op, {result.dtype, permute(result.shape, permutation)}}, inputs);
   return transpose(b, y, inverse(permutation));
 }
 

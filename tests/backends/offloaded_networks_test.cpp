@@ -37,7 +37,7 @@ void expect_random_networks_match(const char* name, int seeds) {
     const ValueId x = g.random_input({g.between(1, 2), g.between(6, 14), g.between(4, 14), g.between(1, 24)});
     std::vector<ValueId> outputs = seed % 2 == 0 ? random_network(g, x) : moving_network(g, x);
     const std::vector<Tensor> inputs = g.inputs;
-    const Graph graph = std::move(g).finish(std::move(outputs));
+    const Graph graph = std::move(g).finish(outputs);
     WeightCache weights;
     const Offloaded offloaded = offload_all(graph, list, weights);
     nodes += std::ssize(graph.nodes);

@@ -60,7 +60,7 @@ TEST(Partition, AnySupportGivesAnAcyclicPlanWithTheSameAnswer) {
                          }});
     }
     const std::vector<Tensor> inputs = g.inputs;
-    const Graph graph = std::move(g).finish(std::move(outputs));
+    const Graph graph = std::move(g).finish(outputs);
     const BackendList list = list_of(devices);
     WeightCache weights;
     const Offloaded offloaded = offload_all(graph, list, weights);

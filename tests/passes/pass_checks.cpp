@@ -10,9 +10,9 @@
 
 namespace halfpixel::test {
 
-Graph checked(const Pass& pass, RandomGraph& g, std::vector<ValueId> outputs, double tolerance) {
+Graph checked(const Pass& pass, RandomGraph& g, const std::vector<ValueId>& outputs, double tolerance) {
   const std::vector<Tensor> inputs = g.inputs;
-  const Graph before = std::move(g).finish(std::move(outputs));
+  const Graph before = std::move(g).finish(outputs);
   Graph after = pass(before);
   const auto answer = [&](const Graph& graph) { return run_reference(specialized_for(graph, inputs), inputs); };
   EXPECT_EQ(mismatch(answer(after), answer(before), tolerance), "") << dump(before) << "became\n" << dump(after);

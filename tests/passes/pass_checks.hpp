@@ -17,7 +17,7 @@ inline const Window kSameSize{.padding = Window::Padding::kSameUpper};
 
 // Finishes the graph and returns what the pass makes of it. Fails the test unless the reference backend gives the same
 // answer for both.
-Graph checked(const Pass& pass, RandomGraph& g, std::vector<ValueId> outputs, double tolerance = 1e-5);
+Graph checked(const Pass& pass, RandomGraph& g, const std::vector<ValueId>& outputs, double tolerance = 1e-5);
 // Calls body(g) for each seed, until the test fails.
 void for_each_seed(int seeds, const std::function<void(RandomGraph&)>& body, bool specialized = true);
 

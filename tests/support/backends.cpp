@@ -95,7 +95,7 @@ void expect_cpu_matches_reference(const Property& property,
     const std::vector<Tensor> inputs = random.inputs;
     const int64_t cache_bytes = int64_t{1} << random.between(12, 20);
     const auto threads = static_cast<int>(random.between(1, 3));
-    const Graph graph = std::move(random).finish(std::move(outputs));
+    const Graph graph = std::move(random).finish(outputs);
     const std::vector<Tensor> expected = run_reference(graph, inputs);
     WeightCache weights;
     for (cpu::Machine machine : cpu::available_machines()) {

@@ -94,7 +94,7 @@ void copy_for_one_item(const Graph& graph, const Node& node, const Shape& result
     Builder& builder = rewriter.builder();
     in[2] = binary(builder, Binary::Kind::kDiv, cast(builder, in[2], DType::kInt64), builder.list_of_dims(divisors));
   }
-  rewriter.replace(node, node.op, std::move(in));
+  rewriter.replace(node, node.op, in);
 }
 
 }  // namespace

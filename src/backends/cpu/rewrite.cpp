@@ -165,7 +165,7 @@ class KernelRewriter {
       in[0] =
           builder().add(Gather{3}, {in[0], builder().constant(repeated_indices(channels, 1, weights[0] / channels))});
     }
-    return builder().add(convolution.op(), std::move(in));
+    return builder().add(convolution.op(), in);
   }
 
   // Gives each phase its own copy of whatever there is one of for each output channel.

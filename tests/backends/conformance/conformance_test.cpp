@@ -93,7 +93,7 @@ struct Batch {
       outputs.push_back(one.add_node(g));
     }
     inputs = g.inputs;
-    graph = std::move(g).finish(std::move(outputs));
+    graph = std::move(g).finish(outputs);
   }
 };
 

@@ -152,9 +152,9 @@ TEST_F(CpuFloat16, RandomNetworksInBands) {
 // A graph, compiled for relaxed precision.
 class Relaxed {
  public:
-  Relaxed(RandomGraph&& g, std::vector<ValueId> outputs, std::vector<std::string> kept = {})
+  Relaxed(RandomGraph&& g, const std::vector<ValueId>& outputs, std::vector<std::string> kept = {})
       : inputs(g.inputs),
-        graph_(std::move(g).finish(std::move(outputs))),
+        graph_(std::move(g).finish(outputs)),
         executable_(make_cpu_backend(cpu::preferred_machine(),
                                      {Precision::kRelaxed, std::move(kept), std::make_shared<Lineage>(graph_)})
                         ->compile(graph_, weights_)) {}
