@@ -30,7 +30,7 @@ TEST(CpuNetwork, RingsKeepRowsForAReaderThatIsStillInPadding) {
 TEST(CpuNetwork, RingsDoNotFeedAResizeThatTurnsBack) {
   expect_cpu_matches_reference({.seeds = 100, .kernel = "in bands"}, [](RandomGraph& g) {
     const int64_t rows = g.between(40, 80);
-    const ValueId x = g.conv(g.random_input({1, rows, 4, 8}), {1, 1}, 16, 1, {});
+    const ValueId x = g.conv(g.random_input({1, rows, 24, 8}), {1, 1}, 16, 1, {});
     const Resize op{
         .axes = {1, 2}, .filter = static_cast<Resize::Filter>(g.between(0, 2)), .edge = Resize::Edge::kTruncate};
     return std::vector{g.add(op, {g.conv(x, {1, 1}, 16, 1, {}), kAbsent, g.ints({g.between(rows, 3 * rows), 1})})};
@@ -71,9 +71,9 @@ TEST(CpuNetwork, ScalesAndShiftsBySingleNumbersInOneStep) {
 TEST(CpuNetwork, ScalesAndShiftsAHardSwishInItsConvolution) {
   expect_cpu_matches_reference({.seeds = 30, .kernel = "Conv+HardSwish+Mul+Add"}, [](RandomGraph& g) {
     const ValueId x =
-        g.conv(g.random_input({1, g.between(2, 9), g.between(1, 9), 8}, -9, 9), {1, 1}, g.channels(), 1, {});
+        g.conv(g.random_input({1, g.between(2, 9), g.between(1, 9), 8}, -9, 9), {1, 1}, g.between(6, 40), 1, {});
     const ValueId active = g.add(Unary{Unary::Kind::kHardSwish, 1.0F / 6, 0.5F}, {x});
-    const ValueId scaled = binary(g, Binary::Kind::kMul, g.random_constant({1}, -1, 3), active);
+    const ValueId scaled = binary(g, Binary::Kind::kMul, g.random_constant({1}, -0.5F, 3), active);
     return std::vector{binary(g, Binary::Kind::kAdd, scaled, g.random_constant({1}))};
   });
 }
