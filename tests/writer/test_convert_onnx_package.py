@@ -60,11 +60,16 @@ def check(name, case, folder, opset):
     target.write_bytes(convert(source, opset))
     onnx.checker.check_model(target, full_check=True)
     inputs = dict(zip([value.name for value in onnx.load(target).graph.input], case.inputs, strict=True))
-    is_beyond = re.fullmatch(BEYOND_ONNX_RUNTIME, name)
+    # Its Python interface takes and gives no bfloat16 either.
+    has_bfloat16 = any(array.dtype.name == "bfloat16" for array in (*case.inputs, *case.outputs))
+    is_beyond = has_bfloat16 or re.fullmatch(BEYOND_ONNX_RUNTIME, name)
     outputs = halfpixel.load(target).run(inputs) if is_beyond else run_onnx(target, inputs)
     for actual, expected in zip(outputs.values(), case.outputs, strict=True):
-        # Some store only four decimals.
-        assert_matches(actual, expected, 2e-3 if expected.dtype == np.float16 else 2e-4)
+        assert actual.dtype == expected.dtype
+        if expected.dtype.name == "bfloat16":  # The stored outputs were rounded after every step.
+            assert_matches(actual.astype(np.float32), expected.astype(np.float32), 1e-2)
+        else:  # Some store only four decimals.
+            assert_matches(actual, expected, 2e-3 if expected.dtype == np.float16 else 2e-4)
 
 
 @pytest.mark.parametrize("opset", [13, 17, 21])
