@@ -170,7 +170,7 @@ typedef struct halfpixel_session_options {
   size_t struct_size;
   const char* backends; /* By preference, as in "qnn,cpu". NULL is "cpu". */
   int32_t precision;    /* HALFPIXEL_RELAXED admits a device's own arithmetic, such as float16. */
-  int32_t threads;      /* 0 means the cores that the process may use. */
+  int32_t threads;      /* 0 means the big cores that the process may use. */
   const char* cache;    /* A folder that keeps what NPUs' compilers make. */
   /* Told when work goes to a later backend, and when an NPU's compiler starts. */
   void (*on_warning)(void* user_data, const char* message);

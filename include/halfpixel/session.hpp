@@ -30,7 +30,7 @@ struct SessionOptions {
   // "armnn:GpuAcc".
   std::vector<std::string> backends = {"cpu"};
   Precision precision = Precision::kExact;
-  int threads = 0;  // 0 means the cores that the process may use.
+  int threads = 0;  // 0 means the big cores that the process may use.
   // Told when work goes to a later backend because one cannot run here, or fails to compile what it took.
   std::function<void(std::string_view)> on_warning = {};
   // A folder that keeps what NPUs' compilers make, for later runs and for other machines. Without it, each Model
