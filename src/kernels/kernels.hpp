@@ -204,7 +204,11 @@ struct QueryArgs {
   float* result = nullptr;
 };
 
+struct ChainKernels;
+struct FourierKernels;
 struct GemmKernel;
+struct IndexKernels;
+struct RecurrentKernels;
 struct ResizeKernels;
 
 struct Kernels {
@@ -263,6 +267,11 @@ struct Kernels {
   Conversion narrow = nullptr;
   Conversion widen = nullptr;
 
+  // Each of these subjects has a header of its own, in its folder.
+  const ChainKernels* chains = nullptr;
+  const FourierKernels* fourier = nullptr;
+  const IndexKernels* indexing = nullptr;
+  const RecurrentKernels* recurrent = nullptr;
   const ResizeKernels* resize = nullptr;
   // The rows of products/gemm.hpp, and then null.
   const GemmKernel* const* gemm = nullptr;
