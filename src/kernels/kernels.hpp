@@ -210,6 +210,7 @@ struct GemmKernel;
 struct IndexKernels;
 struct RecurrentKernels;
 struct ResizeKernels;
+struct WideKernels;
 
 struct Kernels {
   int64_t lanes;
@@ -273,6 +274,7 @@ struct Kernels {
   const IndexKernels* indexing = nullptr;
   const RecurrentKernels* recurrent = nullptr;
   const ResizeKernels* resize = nullptr;
+  const WideKernels* wide = nullptr;
   // The rows of products/gemm.hpp, and then null.
   const GemmKernel* const* gemm = nullptr;
   // The caller checks that the processor has AVX-512 VBMI, if it asks for it.
