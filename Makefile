@@ -30,7 +30,7 @@ EMULATE = QEMU_CPU=$(2) HALFPIXEL_TEST_SEEDS_PERCENT=$(3) \
 
 .PHONY: all sdks sdk-files demo demo-files test test-build test-aarch64 test-all bench lint clean
 .PHONY: firmware bench-build bench-networks bench-scaling bench-vision bench-micro install package test-tsan hub-models
-.PHONY: bench-arm bench-streams bench-vulkan fuzz package-native package-arm64
+.PHONY: bench-arm bench-operators bench-streams bench-vulkan fuzz package-native package-arm64
 .NOTPARALLEL:
 
 # ONNX Runtime otherwise reports its use.
@@ -169,6 +169,11 @@ bench-arm: bench-build $(if $(filter --networks,$(ARGS)),bench-networks)
 	cmake --preset aarch64 --log-level=WARNING -DHALFPIXEL_WERROR=$(WERROR)
 	cmake --build --preset aarch64 --target halfpixel
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/arm_compare.py $(ARGS)
+
+# It writes its TFLite files with the tests' helpers.
+bench-operators: bench-build
+	@scripts/install-requirements $(VENV) test
+	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/operators.py $(ARGS)
 
 bench-scaling: bench-build
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/scaling.py $(ARGS)

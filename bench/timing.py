@@ -58,14 +58,17 @@ def summarize(turns: list[list[float]]) -> Timing:
     return Timing(statistics.median(times), min(times), tuple(map(statistics.median, turns)))
 
 
-def time_in_turns(works: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, Timing]:
+def time_in_turns(
+    works: Mapping[str, Callable[[], object]], rounds: int, seconds: float = TURN_SECONDS, has_threads: bool = True
+) -> dict[str, Timing]:
     """In its turn, each does its work once to warm the caches, and then at least twice more."""
     turns: dict[str, list[list[float]]] = {name: [] for name in works}
     for _ in range(rounds):
         for name, work in works.items():
-            wait_until_quiet()
+            if has_threads:
+                wait_until_quiet()
             work()
-            end = time.perf_counter() + TURN_SECONDS
+            end = time.perf_counter() + seconds
             times = [milliseconds(work)]
             while len(times) < 2 or time.perf_counter() < end:
                 times.append(milliseconds(work))

@@ -58,6 +58,15 @@ void prepare(Pool<Session>& sessions, const nb::dict& given) {
   });
 }
 
+nb::list profile(Pool<Session>& sessions, const nb::dict& given, int runs) {
+  const NamedArrays inputs(given);
+  const auto steps = sessions.use([&](Session& session) { return session.profile(inputs.tensors, runs); });
+  return list_of(steps, [](const StepProfile& step) {
+    return result_type("StepProfile")(to_str(step.name), to_str(step.op), to_str(step.kernel), to_python(step.shape),
+                                      step.multiply_adds, step.median_ms);
+  });
+}
+
 void reset(Pool<Session>& sessions) {
   sessions.use([](Session& session) {
     session.reset();
@@ -82,6 +91,7 @@ void define_model(nb::module_& module) {
       .def("reset", &reset)
       .def("has_state", [](Pool<Session>& sessions) { return sessions.use(std::mem_fn(&Session::has_state)); })
       .def("prepare", &prepare)
+      .def("profile", &profile)
       .def("cancel", [](const Pool<Session>& sessions) {
         for (Session* session : sessions.busy()) session->cancel();
       });

@@ -6,7 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from halfpixel._custom import CustomOperator
-from halfpixel._results import BackendInfo, Classification, Detection, Inspection, Segmentation, ValueInfo, Verification
+from halfpixel._results import (
+    BackendInfo,
+    Classification,
+    Detection,
+    Inspection,
+    Segmentation,
+    StepProfile,
+    ValueInfo,
+    Verification,
+)
 
 VERSION: str
 
@@ -44,6 +53,7 @@ class Sessions:
         self, inputs: dict[str, ArrayLike], should_stop: Callable[[], bool] | None, /
     ) -> dict[str, NDArray[Any]]: ...
     def prepare(self, inputs: dict[str, ArrayLike], /) -> None: ...
+    def profile(self, inputs: dict[str, ArrayLike], runs: int, /) -> list[StepProfile]: ...
     def has_state(self) -> bool: ...
     def reset(self) -> None: ...
     def cancel(self) -> None: ...

@@ -55,6 +55,18 @@ class NodeInfo:
 
 
 @dataclass(frozen=True)
+class StepProfile:
+    """A node, or several that were fused. `kernel` is "reference" where the backend has no kernel for it."""
+
+    name: str
+    op: str
+    kernel: str
+    shape: tuple[int, ...]
+    multiply_adds: int
+    median_ms: float
+
+
+@dataclass(frozen=True)
 class Lack:
     """Something that a model needs and Halfpixel lacks. `reason` is empty if the operator is not known at all."""
 

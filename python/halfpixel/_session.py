@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from halfpixel import _core
 from halfpixel._custom import CustomOperator
 from halfpixel._options import Options, session_options
+from halfpixel._results import StepProfile
 
 
 class Session:
@@ -41,6 +42,11 @@ class Session:
         """Compiles the model for these inputs now, so that the first run need not."""
         with self._turn():
             self._sessions.prepare(self._as_dict(inputs))
+
+    def profile(self, inputs: Mapping[str, ArrayLike], runs: int = 10) -> list[StepProfile]:
+        """Each step's kernel, and its median time over so many runs. The state stays as it was."""
+        with self._turn():
+            return self._sessions.profile(self._as_dict(inputs), runs)
 
     def reset(self) -> None:
         """Back to the state after loading."""
