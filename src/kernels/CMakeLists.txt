@@ -24,6 +24,11 @@ endfunction()
 file(GLOB all CONFIGURE_DEPENDS table.cpp */*.cpp)
 list(FILTER all EXCLUDE REGEX "/float16/")
 
+# A loop that chooses between floats is vectorised only if it may compute both. The compiler's unrolling gains nothing.
+file(GLOB plain_loops chains/*.cpp)
+set_source_files_properties(${plain_loops} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
+  "-fno-trapping-math;-fno-unroll-loops;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   halfpixel_kernel_table(Avx512 HWY_AVX3 ${all})
   halfpixel_kernel_table(Avx2 HWY_AVX2 ${all})

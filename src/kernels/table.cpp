@@ -1,3 +1,4 @@
+#include "kernels/chains/chains.hpp"
 #include "kernels/simd.hpp"
 
 namespace halfpixel::cpu {
@@ -33,6 +34,7 @@ extern const Kernels HALFPIXEL_KERNELS_TABLE = {
     .gather = here::gather_channels,
     .transpose = here::transpose,
     .shuffle = here::shuffle,
+    .chains = &here::kChainKernels,
     .resize = &here::kResizeKernels,
     .gemm = here::kGemmKernels,
     .bytes = here::byte_kernels,

@@ -82,6 +82,11 @@ std::string mismatch(const std::vector<Tensor>& actual, const std::vector<Tensor
       if (a[i] == e[i] || std::abs(a[i] - e[i]) <= bound || (std::isnan(a[i]) && std::isnan(e[i]))) continue;
       return text("element {} of output {} is {}, not {}", i, output, a[i], e[i]);
     }
+    // Float64 lacks their low bits.
+    const bool is_long = is_integer(expected[output].dtype()) && size_of(expected[output].dtype()) == 8;
+    if (is_long && steps == 0 &&
+        !std::ranges::equal(std::span(actual[output].data(), size * 8), std::span(expected[output].data(), size * 8)))
+      return text("output {} differs in its low bits", output);
   }
   return "";
 }

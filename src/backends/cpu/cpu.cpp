@@ -6,8 +6,10 @@
 #include "backends/cpu/batch_items.hpp"
 #include "backends/cpu/executable.hpp"
 #include "backends/cpu/fusion.hpp"
+#include "backends/cpu/halves.hpp"
 #include "backends/cpu/lowering.hpp"
 #include "backends/cpu/rewrite.hpp"
+#include "passes/fuse_chains.hpp"
 #include "passes/passes.hpp"
 
 namespace halfpixel {
@@ -46,6 +48,11 @@ class CpuBackend final : public Host {
     graph = cpu::rewrite_for_kernels(std::move(graph), weights);
     graph = recognize_attention(recognize_normalizations(std::move(graph)));
     graph = cpu::fuse_for_kernels(std::move(graph), machine_);
+    // A chain computes in float32, and so would cost a run of float16 two conversions.
+    const bool has_halves = machine_.half_kernels != nullptr && precision_.precision == Precision::kRelaxed;
+    graph = fuse_chains(std::move(graph), [&](const Graph& within, const Node& node) {
+      return has_halves && cpu::can_carry_halves(within, node);
+    });
     const cpu::Rounding rounding(precision_, graph);
     return with_fixed_parts_apart(std::move(graph), [&](Graph part) {
       return std::make_unique<CpuGraph>(std::move(part), machine_, rounding, weights);

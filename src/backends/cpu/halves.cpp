@@ -64,6 +64,8 @@ Role role_of(const Graph& graph, const Node& node) {
 
 }  // namespace
 
+bool can_carry_halves(const Graph& graph, const Node& node) { return role_of(graph, node) == Role::kCarrier; }
+
 std::vector<bool> nodes_in_halves(const Graph& graph, const Machine& machine, const Rounding& rounding) {
   std::vector<bool> in_halves(graph.nodes.size());
   if (machine.half_kernels == nullptr) return in_halves;

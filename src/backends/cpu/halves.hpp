@@ -18,4 +18,7 @@ namespace halfpixel::cpu {
 // float32, and the lowering converts.
 std::vector<bool> nodes_in_halves(const Graph& graph, const Machine& machine, const Rounding& rounding);
 
+// Whether the node would be float16 if it lay between two products that are.
+bool can_carry_halves(const Graph& graph, const Node& node);
+
 }  // namespace halfpixel::cpu

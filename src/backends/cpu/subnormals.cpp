@@ -6,6 +6,7 @@
 
 #include "graph/patterns.hpp"
 #include "ops/attention.hpp"
+#include "ops/chain.hpp"
 #include "ops/conv.hpp"
 #include "ops/fused.hpp"
 #include "ops/matmul.hpp"
@@ -39,24 +40,32 @@ Effect effect_of(Unary::Kind kind) {
   }
 }
 
+// Quotients, powers, remainders and comparisons magnify it.
+Effect effect_of(Binary::Kind kind) {
+  using enum Binary::Kind;
+  const bool passes_on = kind == kAdd || kind == kSub || kind == kMul || kind == kMin || kind == kMax || kind == kPRelu;
+  return passes_on ? Effect::kPassesOn : Effect::kMagnifies;
+}
+
 Effect effect_of(Binary::Kind kind, const Graph& graph, const Node& node) {
   using enum Binary::Kind;
-  const auto is_absorbing = [&](ValueId id) { return std::abs(number(graph, id).value_or(0)) >= kAbsorbing; };
-  switch (kind) {
-    case kAdd:
-    case kSub:
-      return is_absorbing(node.inputs[0]) || is_absorbing(node.inputs[1]) ? Effect::kAbsorbs : Effect::kPassesOn;
-    case kDiv: return is_absorbing(node.inputs[1]) ? Effect::kPassesOn : Effect::kMagnifies;
-    case kMul:
-    case kMin:
-    case kMax:
-    case kPRelu: return Effect::kPassesOn;
-    default: return Effect::kMagnifies;  // Powers, remainders and comparisons.
-  }
+  const auto is_absorbing = [&](size_t i) { return std::abs(number(graph, node.inputs[i]).value_or(0)) >= kAbsorbing; };
+  if ((kind == kAdd || kind == kSub) && (is_absorbing(0) || is_absorbing(1))) return Effect::kAbsorbs;
+  return kind == kDiv && is_absorbing(1) ? Effect::kPassesOn : effect_of(kind);
+}
+
+Effect effect_of(const Chain& chain) {
+  const auto magnifies = [](const Chain::Link& link) {
+    if (const auto* unary = link.op.as<Unary>()) return effect_of(unary->kind) == Effect::kMagnifies;
+    if (const auto* binary = link.op.as<Binary>()) return effect_of(binary->kind) == Effect::kMagnifies;
+    return link.op.is<Cast>() && link.op.as<Cast>()->to == DType::kBool;
+  };
+  return std::ranges::any_of(chain.links, magnifies) ? Effect::kMagnifies : Effect::kPassesOn;
 }
 
 Effect effect_of(const Graph& graph, const Node& node) {
   const Op& op = head_of(node.op);
+  if (const auto* chain = op.as<Chain>()) return effect_of(*chain);
   if (const auto* unary = op.as<Unary>()) return effect_of(unary->kind);
   if (const auto* binary = op.as<Binary>()) return effect_of(binary->kind, graph, node);
   if (const auto* cast = op.as<Cast>()) return cast->to == DType::kBool ? Effect::kMagnifies : Effect::kPassesOn;

@@ -4,7 +4,7 @@
 #ifdef HALFPIXEL_FLOAT16
 #include "kernels/float16/conversions.hpp"
 #else
-#include "kernels/math.hpp"
+#include "kernels/elementary.hpp"
 #endif
 
 HWY_BEFORE_NAMESPACE();
@@ -37,6 +37,17 @@ HWY_INLINE Vec apply(Vec x, [[maybe_unused]] Vec alpha, [[maybe_unused]] Vec bet
   if constexpr (kKind == kElu) return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(alpha, expm1(x)), x);
   if constexpr (kKind == kGelu) return gelu(x);
   if constexpr (kKind == kGeluTanh) return gelu_tanh(x);
+  if constexpr (kKind == kSign) return hn::IfThenElse(hn::Gt(hn::Abs(x), zero()), hn::CopySign(splat(1), x), x);
+  if constexpr (kKind == kLog) return log(x);
+  if constexpr (kKind == kSin || kKind == kCos) return sine_of_any<kKind == kCos>(x);
+  if constexpr (kKind == kAsin || kKind == kAcos) return arcsine<kKind == kAcos>(x);
+  if constexpr (kKind == kAtan) return atan(x);
+  if constexpr (kKind == kSinh || kKind == kCosh) return hyperbolic_sine<kKind == kCosh>(x);
+  if constexpr (kKind == kAsinh) return asinh(x);
+  if constexpr (kKind == kAcosh) return acosh(x);
+  if constexpr (kKind == kAtanh) return atanh(x);
+  if constexpr (kKind == kExpm1) return hn::IfThenElse(hn::Gt(x, splat(20)), exp(x), expm1(x));
+  if constexpr (kKind == kLog1p) return log1p(x);
 #endif
 }
 
@@ -93,7 +104,8 @@ Kernels::UnaryKernel unary(Unary::Kind kind) {
   return map_as_float32;
 #else
   return choose<kAbs, kFloor, kCeil, kRound, kSqrt, kRsqrt, kReciprocal, kExp, kErf, kTanh, kSoftplus, kElu, kGelu,
-                kGeluTanh>(kind);
+                kGeluTanh, kSign, kLog, kSin, kCos, kAsin, kAcos, kAtan, kSinh, kCosh, kAsinh, kAcosh, kAtanh, kExpm1,
+                kLog1p>(kind);
 #endif
 }
 

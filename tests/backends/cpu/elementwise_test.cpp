@@ -11,7 +11,7 @@ namespace halfpixel::test {
 namespace {
 
 Unary any_unary(RandomGraph& g) {
-  const auto kind = static_cast<Unary::Kind>(g.between(0, static_cast<int64_t>(Unary::Kind::kGeluTanh)));
+  const auto kind = static_cast<Unary::Kind>(g.between(0, static_cast<int64_t>(Unary::Kind::kLog1p)));
   return {kind, g.pick({0.2F, 1.0F, 1.702F}), g.pick({0.5F, 3.0F})};
 }
 
@@ -27,7 +27,7 @@ TEST(CpuUnary, EveryFunctionAtEveryScale) {
 
 TEST(CpuUnary, PassesOnNanAndInfinity) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  expect_cpu_matches_reference({.seeds = 200, .kernel = "on elementwise"}, [&](RandomGraph& g) {
+  expect_cpu_matches_reference({.seeds = 200, .kernel = "on chain"}, [&](RandomGraph& g) {
     const ValueId x = g.random_input({5});
     g.inputs[0] = Tensor::from<float>({5}, {std::numeric_limits<float>::quiet_NaN(), kInfinity, 0, 1, -1});
     return std::vector{g.add(any_unary(g), {x})};
@@ -35,7 +35,7 @@ TEST(CpuUnary, PassesOnNanAndInfinity) {
 }
 
 TEST(CpuBinary, EveryBroadcast) {
-  expect_cpu_matches_reference({.seeds = 1000, .kernel = "on broadcast"}, [](RandomGraph& g) {
+  expect_cpu_matches_reference({.seeds = 1000, .kernel = "on chain"}, [](RandomGraph& g) {
     using enum Binary::Kind;
     const Shape shape = g.random_shape(0, 5);
     const auto operand = [&] {
@@ -56,7 +56,7 @@ TEST(CpuBinary, EveryBroadcast) {
 }
 
 TEST(CpuBinary, ComparingAndChoosing) {
-  expect_cpu_matches_reference({.seeds = 300, .kernel = "on mask"}, [](RandomGraph& g) {
+  expect_cpu_matches_reference({.seeds = 300, .kernel = "on chain"}, [](RandomGraph& g) {
     using enum Binary::Kind;
     const Shape shape = g.random_shape(0, 5);
     const auto operand = [&] {

@@ -84,7 +84,7 @@ TEST(CpuExtremes, DeepConvolutionsAreSummedInSlices) {
 }
 
 TEST(CpuExtremes, ActivationsAtTheEndsOfTheRange) {
-  expect_cpu_matches_reference({.seeds = 100, .kernel = "on elementwise"}, [](RandomGraph& g) {
+  expect_cpu_matches_reference({.seeds = 100, .kernel = "on chain"}, [](RandomGraph& g) {
     const Unary op{g.pick({kSwish, kGelu, kGeluTanh, kSoftplus, kHardSwish, kElu, kSigmoid, kTanh, kErf, kExp}),
                    g.pick({0.2F, 1.0F, 1.702F}), 0.5F};
     std::vector<ValueId> outputs;

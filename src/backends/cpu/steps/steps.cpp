@@ -3,6 +3,7 @@
 #include "backends/cpu/fusion.hpp"
 #include "backends/cpu/steps/byte_step.hpp"
 #include "ops/attention.hpp"
+#include "ops/chain.hpp"
 #include "ops/concat.hpp"
 #include "ops/conv.hpp"
 #include "ops/integer_products.hpp"
@@ -25,8 +26,8 @@ bool lower_floats(Lowering& lowering, const Node& node) {
   if (node.op.is<MatMul>()) return lower_batched_matmul(lowering, node);
   if (op.is<Conv, MatMul>()) return lower_float_product(lowering, node);
   if (op.is<Pool>()) return lower_pool(lowering, node);
-  if (op.is<Unary>()) return lower_unary(lowering, node);
-  if (op.is<Binary>()) return lower_binary(lowering, node) || lower_comparison(lowering, node);
+  if (op.is<Unary>()) return lower_unary(lowering, node) || lower_chain(lowering, node);
+  if (op.is<Binary>()) return lower_binary(lowering, node) || lower_chain(lowering, node);
   if (op.is<Reduce>()) return lower_reduce(lowering, node);
   if (op.is<ArgReduce>()) return lower_arg_reduce(lowering, node);
   if (op.is<Softmax>()) return lower_softmax(lowering, node);
@@ -59,9 +60,10 @@ bool lower_to_kernel(Lowering& lowering, const Node& node) {
   const Op& op = node.op;
   if (op.is<Concat>()) return lower_concat(lowering, node);
   if (op.is<Pad>()) return lower_pad(lowering, node);
-  if (op.is<Select>()) return lower_select(lowering, node);
+  if (op.is<Select, Cast, Chain>()) return lower_chain(lowering, node);
   if (node.input(0) == kAbsent) return false;
   const DType dtype = lowering.graph.dtype(node.inputs[0]);
+  if (op.is<Unary, Binary>() && dtype != DType::kFloat32) return lower_chain(lowering, node);
   if (dtype != DType::kFloat32 && !is_byte(dtype)) return false;
   if (is_strided_read(op)) return lower_rearrange(lowering, node);
   return is_byte(dtype) ? lower_bytes(lowering, node) : lower_floats(lowering, node);

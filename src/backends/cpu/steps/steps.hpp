@@ -12,6 +12,7 @@ bool lower_to_kernel(Lowering& lowering, const Node& node);
 void lower_to_reference(Lowering& lowering, const Node& node);
 
 // Of any type.
+bool lower_chain(Lowering& lowering, const Node& node);
 bool lower_concat(Lowering& lowering, const Node& node);
 bool lower_pad(Lowering& lowering, const Node& node);
 
@@ -21,8 +22,6 @@ bool lower_batched_matmul(Lowering& lowering, const Node& node);
 bool lower_pool(Lowering& lowering, const Node& node);
 bool lower_unary(Lowering& lowering, const Node& node);
 bool lower_binary(Lowering& lowering, const Node& node);
-bool lower_comparison(Lowering& lowering, const Node& node);
-bool lower_select(Lowering& lowering, const Node& node);
 bool lower_reduce(Lowering& lowering, const Node& node);
 bool lower_reduction(Lowering& lowering, const Node& node, Reduce::Kind kind, const Shape& axes);
 bool lower_arg_reduce(Lowering& lowering, const Node& node);

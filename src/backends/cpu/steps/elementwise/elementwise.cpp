@@ -2,7 +2,7 @@
 
 #include "backends/cpu/steps/fused_step.hpp"
 #include "backends/cpu/steps/steps.hpp"
-#include "ops/axes.hpp"
+#include "passes/fuse_chains.hpp"
 
 namespace halfpixel::cpu {
 namespace {
@@ -97,55 +97,19 @@ class AlignedBinary final : public FusedStep {
   int64_t most_rows_;
 };
 
-// Any broadcast. Axes that both operands treat alike are merged; the kernel does the last two, and a unit is one
-// index of the others.
-class BroadcastBinary final : public Step {
- public:
-  BroadcastBinary(Lowering& lowering, const Node& node, Kernels::BinaryKernel kernel) : kernel_(kernel) {
-    const Shape& shape = lowering.graph.shape(node.outputs[0]);
-    const Shape a = broadcast_strides(lowering.graph.shape(node.inputs[0]), shape.size());
-    const Shape b = broadcast_strides(lowering.graph.shape(node.inputs[1]), shape.size());
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] == 1) continue;
-      if (axes_.back().a == a[axis] * shape[axis] && axes_.back().b == b[axis] * shape[axis]) {
-        axes_.back() = {axes_.back().extent * shape[axis], a[axis], b[axis]};
-      } else {
-        axes_.push_back({shape[axis], a[axis], b[axis]});
-      }
-    }
-    inputs = {lowering.read(node.inputs[0], kDense), lowering.read(node.inputs[1], kDense)};
-    outputs = {lowering.write(node.outputs[0], kDense)};
-    units = shape.element_count() / axes_.back().extent / axes_[axes_.size() - 2].extent;
-    cycles = static_cast<double>(shape.element_count()) / 4;
-  }
-
-  void run(const Task& task) const override {
-    const Axis& channels = axes_.back();
-    const Axis& pixels = axes_[axes_.size() - 2];
-    for (int64_t unit = task.units.begin; unit < task.units.end; ++unit) {
-      const float* a = task.inputs[0].floats();
-      const float* b = task.inputs[1].floats();
-      int64_t rest = unit;
-      for (size_t i = axes_.size() - 2; i-- > 0; rest /= axes_[i].extent) {
-        a += rest % axes_[i].extent * axes_[i].a;
-        b += rest % axes_[i].extent * axes_[i].b;
-      }
-      float* out = task.outputs[0].floats() + unit * pixels.extent * channels.extent;
-      kernel_({{a, pixels.a}, channels.a == 0}, {{b, pixels.b}, channels.b == 0},
-              {out, channels.extent, pixels.extent, channels.extent});
-    }
-  }
-
- private:
-  struct Axis {
-    int64_t extent = 1;
-    int64_t a = 0;  // The operands' strides.
-    int64_t b = 0;
-  };
-
-  Kernels::BinaryKernel kernel_;
-  std::vector<Axis> axes_{2};
-};
+// These steps take padded pixels and float16, and keep their epilogue in registers. But they read past their operands,
+// and so would copy the caller's; and their vectors would be part empty on a few channels that are broadcast.
+bool is_better_as_chain(Lowering& lowering, const Node& node) {
+  if (!is_elementwise(node) || lowering.format_for(node).is_half()) return false;
+  const Shape& shape = lowering.graph.shape(node.outputs[0]);
+  const bool is_narrow = !access_for(shape).is_strided;
+  return std::ranges::any_of(node.inputs, [&](ValueId id) {
+    if (id == kAbsent) return false;
+    const int64_t count = lowering.graph.shape(id).element_count();
+    if (count < shape.element_count()) return is_narrow && count > 1;
+    return lowering.is_callers_whole(id);
+  });
+}
 
 }  // namespace
 
@@ -157,7 +121,7 @@ void lower_epilogue(Lowering& lowering, const Node& node, const Port& from) {
 }
 
 bool lower_unary(Lowering& lowering, const Node& node) {
-  if (lowering.machine.kernels->unary(head_of(node.op).as<Unary>()->kind) == nullptr) return false;
+  if (is_better_as_chain(lowering, node)) return false;
   auto step = std::make_unique<UnaryStep>(lowering, node);
   step->open_output(lowering, node);
   lowering.emit(std::move(step), node, "elementwise");
@@ -165,15 +129,11 @@ bool lower_unary(Lowering& lowering, const Node& node) {
 }
 
 bool lower_binary(Lowering& lowering, const Node& node) {
-  const Kernels::BinaryKernel kernel = lowering.machine.kernels->binary(head_of(node.op).as<Binary>()->kind);
-  if (kernel == nullptr) return false;
+  if (lowering.machine.kernels->binary(head_of(node.op).as<Binary>()->kind) == nullptr) return false;
   const Shape& shape = lowering.graph.shape(node.outputs[0]);
   const std::optional<Alignment> a = align(lowering.graph.shape(node.inputs[0]), shape);
   const std::optional<Alignment> b = align(lowering.graph.shape(node.inputs[1]), shape);
-  if (!a || !b) {
-    lowering.emit(std::make_unique<BroadcastBinary>(lowering, node, kernel), node, "broadcast");
-    return true;
-  }
+  if (!a || !b || is_better_as_chain(lowering, node)) return false;
   auto step = std::make_unique<AlignedBinary>(lowering, node, std::array{*a, *b});
   step->open_output(lowering, node);
   lowering.emit(std::move(step), node, "elementwise");
