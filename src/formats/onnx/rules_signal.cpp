@@ -67,9 +67,15 @@ ValueId discrete_fourier(NodeReader& n) {
   return transform_along(n, x, n.opset() < 20 ? n.integer("axis", 1) : -2, n.optional_var(1)).id;
 }
 
+// PyTorch's exporter leaves out the last axis of a real signal, and ONNX Runtime takes that.
+Var signal_to_frame(NodeReader& n) {
+  const Var x = n.var(0);
+  return x.rank() == 2 ? x.with_trailing_axes(1).resized(-1, x.ints({2})) : complex_signal(n, 3, 3);
+}
+
 // (signal [batch, samples, parts], step, optional window, optional frame length)
 ValueId short_time_fourier(NodeReader& n) {
-  const Var x = complex_signal(n, 3, 3);
+  const Var x = signal_to_frame(n);
   const Var step = as_length(n.var(1));
   const Var window = n.nonempty_var(2);
   const Var length = n.optional_var(3) ? as_length(n.var(3)) : window ? window.size(0) : x.size(1);

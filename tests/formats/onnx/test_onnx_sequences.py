@@ -105,6 +105,7 @@ OTHERS = [
     ("Einsum", [n(3, 2, 3, 3), n(2, 4)], {"equation": "ijii,jk->ki"}),
     ("DFT", [n(2, 6, 5, 2), np.int64(7)], {"inverse": 1}),
     ("STFT", [n(2, 40, 1), np.int64(3), n(8), np.int64(8)], {}),
+    ("STFT", [n(2, 40), np.int64(3), n(8), np.int64(8)], {}),
     ("Unique", [np.round(X)], {"outputs": 4, "sorted": 0}),
     ("Trilu", [HEADS, np.int64(-1)], {"upper": 0}),
     ("ReverseSequence", [X, ints(3, 5)], {"batch_axis": 0, "time_axis": 1}),
