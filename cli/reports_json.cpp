@@ -47,6 +47,7 @@ Json json_of(const NodeInfo& node) {
           {"op", node.op},
           {"shape", json_of(node.shape)},
           {"backend", node.backend.empty() ? Json() : Json(node.backend)},
+          {"kernel", node.kernel.empty() ? Json() : Json(node.kernel)},
           {"partition", node.partition},
           {"declined", node.declined}};
 }

@@ -71,9 +71,9 @@ std::string nodes_text(const std::vector<NodeInfo>& nodes) {
     std::vector<std::string> declines;
     for (const auto& [backend, reason] : node.declined) declines.push_back(backend + " declined: " + reason);
     rows.push_back({printable(node.name), node.op, shape_text(node.shape), node.backend.empty() ? "-" : node.backend,
-                    join(declines, "; ")});
+                    node.kernel, join(declines, "; ")});
   }
-  return fmt::format("nodes (images are channels-last)\n{}", table(rows, "<<<<<", "  "));
+  return fmt::format("nodes (images are channels-last)\n{}", table(rows, "<<<<<<", "  "));
 }
 
 // As in "97 on armnn in 2 partitions, 3 on cpu".

@@ -36,7 +36,8 @@ nb::object describe_node(const NodeInfo& node) {
   nb::dict declined;
   for (const auto& [backend, reason] : node.declined) declined[to_str(backend)] = to_str(reason);
   return result_type("NodeInfo")(to_str(node.name), to_str(node.op), to_python(node.shape),
-                                 node.backend.empty() ? nb::none() : to_str(node.backend), declined, node.partition);
+                                 node.backend.empty() ? nb::none() : to_str(node.backend), declined, node.partition,
+                                 node.kernel.empty() ? nb::none() : to_str(node.kernel));
 }
 
 nb::object describe_lack(const Lack& lack) {
@@ -97,6 +98,11 @@ nb::bytes convert_model(nb::handle source, const nb::dict& shapes, int opset, co
   return nb::bytes(onnx.data(), onnx.size());
 }
 
+nb::bytes seal_onnx(const nb::bytes& onnx) {
+  const std::string sealed = sealed_onnx({onnx.c_str(), onnx.size()});
+  return nb::bytes(sealed.data(), sealed.size());
+}
+
 nb::list list_backends() {
   return list_of(without_gil(backends), [](const BackendInfo& backend) {
     return result_type("BackendInfo")(to_str(backend.name), backend.available, to_str(backend.reason),
@@ -112,6 +118,7 @@ void define_tools(nb::module_& module) {
              nb::arg());
   module.def("convert", &convert_model);
   module.def("is_sealed", [](const nb::bytes& content) { return is_sealed({content.c_str(), content.size()}); });
+  module.def("sealed_onnx", &seal_onnx);
   module.def("backends", &list_backends);
   module.def("get_limit", [](const std::string& name) { return limit(limit_named(name)); });
   module.def("set_limit", [](const std::string& name, int64_t value) { set_limit(limit_named(name), value); });

@@ -31,6 +31,9 @@ struct NodeInfo {
   std::vector<size_t> from_nodes = {};
   std::vector<size_t> from_inputs = {};
   std::vector<size_t> to_outputs = {};
+  // As a profile names it, and "reference" where the backend has none. It is "fused" if the node has no step of its
+  // own, and empty while the shapes that decide it are unknown.
+  std::string kernel = {};
 };
 
 // Something that a valid model needs and Halfpixel lacks.

@@ -43,7 +43,8 @@ class BackendInfo:
 class NodeInfo:
     """`shape` is the first output's, channels last. `declined` has each backend that was asked first, and its reason.
 
-    Nodes that one backend runs in one call share a `partition`.
+    Nodes that one backend runs in one call share a `partition`. `kernel` is as a profile names it, "fused" if the node
+    has no step of its own, and None while the shapes that decide it are unknown.
     """
 
     name: str
@@ -52,6 +53,7 @@ class NodeInfo:
     backend: str | None
     declined: dict[str, str]
     partition: int
+    kernel: str | None = None
 
 
 @dataclass(frozen=True)

@@ -30,14 +30,6 @@ void expose_state(Imported& model) {
   }
 }
 
-// The seal is the model's doc_string, which protobuf lets come last.
-std::string sealed(std::string onnx) {
-  constexpr char kDocStringKey = 6 << 3 | 2;  // The field's number, and the wire type of a string.
-  onnx += {kDocStringKey, static_cast<char>(kSealBytes)};
-  append_seal(onnx);
-  return onnx;
-}
-
 std::string write_model(const std::string& name, Imported model, const ConvertOptions& options) {
   if constexpr (!is_built("convert")) throw tool_left_out("convert");
   const Graph graph = runnable_graph(name, model);
@@ -66,12 +58,12 @@ std::string as_onnx(const std::string& name, OpenedFile file, const ConvertOptio
 }  // namespace
 
 std::string convert(const std::filesystem::path& path, const ConvertOptions& options) {
-  return sealed(as_onnx(path.string(), open_model_file(path, options.load), options));
+  return sealed_onnx(as_onnx(path.string(), open_model_file(path, options.load), options));
 }
 
 std::string convert(const Model& model, const ConvertOptions& options) {
   const LoadedModel& loaded = ModelAccess::loaded(model);
-  return sealed(as_onnx(loaded.name, reopen(loaded.origin), options));
+  return sealed_onnx(as_onnx(loaded.name, reopen(loaded.origin), options));
 }
 
 }  // namespace halfpixel

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/model_access.hpp"
+#include "api/node_kernels.hpp"
 #include "core/error.hpp"
 #include "graph/control_flow.hpp"
 #include "halfpixel/compile.hpp"
@@ -110,6 +111,18 @@ void describe_costs(const Graph& graph, const Executable* executable, int thread
   if (executable != nullptr) report.arena_bytes = executable->arena_bytes(threads);
 }
 
+// A later stage can be compiled before a run only if the file fixes all its shapes.
+void name_later_kernels(const Stage& stage, const BackendList& list, std::span<NodeInfo> nodes) {
+  std::vector<Sized> inputs;
+  for (const ValueId id : stage.graph.inputs) {
+    if (!stage.graph.shape(id).is_static() || stage.decides_shapes[inputs.size()]) return;
+    inputs.push_back({stage.graph.type(id)});
+  }
+  WeightCache weights;
+  const Offloaded offloaded = offload(simplify(specialize(stage.graph, inputs)), for_stage(list, 1), weights);
+  if (offloaded.executable) name_kernels(offloaded.executable->steps(), nodes);
+}
+
 void describe_runnable(const LoadedModel& model, const BackendList& list, int threads, Inspection& report) {
   if (!list.is_just_host()) assume_batch_of_one(report.inputs);
   const std::optional<Graph> first = specialize_if_possible(model, report.inputs);
@@ -120,17 +133,25 @@ void describe_runnable(const LoadedModel& model, const BackendList& list, int th
     const bool is_first = &stage == model.stages.data();
     std::vector<Source> taken;
     for (const ValueId id : stage.inputs) taken.push_back(sources[id]);
+    const size_t earlier_nodes = report.nodes.size();
+    const auto own_nodes = [&] { return std::span(report.nodes).subspan(earlier_nodes); };
     if (is_first && first) {
       const Graph graph = simplify(*first);
       WeightCache weights;
       const Offloaded offloaded = offload(graph, list, weights);
       given = add_nodes(graph, offloaded.placements, list, taken, report);
+      if (offloaded.executable) name_kernels(offloaded.executable->steps(), own_nodes());
       if (model.stages.size() == 1) describe_outputs(graph, report);
       if (std::ranges::none_of(std::span(model.stages).subspan(1), has_layers))
         describe_costs(graph, offloaded.executable.get(), threads, report);
     } else {
       const char* reason = is_first ? "it is asked only when the shapes are known (--shape)" : kShapesDependOnData;
       given = add_nodes(stage.graph, place_unasked(stage.graph, list, reason), list, taken, report);
+      if (stage.control_flow() != nullptr) {
+        report.nodes.back().kernel = kControlFlowKernel;
+      } else if (!is_first) {
+        name_later_kernels(stage, list, own_nodes());
+      }
     }
     for (size_t i = 0; i < given.size(); ++i) sources[stage.outputs[i]] = given[i];
   }

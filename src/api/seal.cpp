@@ -25,6 +25,13 @@ uint64_t checksum(std::string_view bytes, uint64_t seed) { return XXH64(bytes.da
 
 void append_seal(std::string& content, size_t closing_bytes) { content += seal_of(content, closing_bytes); }
 
+std::string sealed_onnx(std::string onnx) {
+  constexpr char kDocStringKey = 6 << 3 | 2;  // The field's number, and the wire type of a string.
+  onnx += {kDocStringKey, static_cast<char>(kSealBytes)};
+  append_seal(onnx);
+  return onnx;
+}
+
 bool is_sealed(std::string_view content) {
   const size_t earliest = content.size() - std::min(content.size(), kSealBytes + kMostClosingBytes);
   const size_t start = content.find(kSealStart, earliest);

@@ -166,20 +166,15 @@ std::vector<StepProfile> Runner::profile(const Tensors& inputs, int runs) {
   if (runs < 1) throw invalid("a profile needs at least one run, got {}", runs);
   Tensors outputs;
   compute(inputs, outputs);
-  std::vector<StepProfile> steps = stages_->start_timing();
-  const std::unique_ptr<StageRunner, void (*)(StageRunner*)> stop(stages_,
-                                                                  [](StageRunner* own) { own->stop_timing(); });
-  std::vector<std::vector<double>> samples(steps.size());
+  Profiler profiler(runs);
+  context_.profiler = &profiler;
+  const std::unique_ptr<SessionContext, void (*)(SessionContext*)> stop(
+      &context_, [](SessionContext* context) { context->profiler = nullptr; });
   for (int i = 0; i < runs; ++i) {
     compute(inputs, outputs);
-    const std::vector<double> times = stages_->take_times();
-    for (size_t step = 0; step < steps.size(); ++step) samples[step].push_back(times[step]);
+    profiler.end_run();
   }
-  for (size_t step = 0; step < steps.size(); ++step) {
-    std::ranges::nth_element(samples[step], samples[step].begin() + runs / 2);
-    steps[step].median_ms = samples[step][runs / 2];
-  }
-  return steps;
+  return std::move(profiler).steps();
 }
 
 }  // namespace halfpixel

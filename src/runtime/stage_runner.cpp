@@ -72,8 +72,13 @@ const std::vector<TensorType>& StageRunner::advance() {
       if (stage + 1 == stages_.size()) return state.plan->outputs;
       for (size_t i = 0; i < state.outputs.size(); ++i) fit(state.outputs[i], state.plan->outputs[i]);
       execute(stage);
-    } else {
+    } else if (context_.profiler == nullptr) {
       run_control_flow(stage);
+    } else {
+      context_.profiler->run_control_flow(part, [&] {
+        run_control_flow(stage);
+        return state.outputs[0].shape();
+      });
     }
     for (size_t i = 0; i < state.outputs.size(); ++i) values_[part.outputs[i]] = state.outputs[i];
   }
@@ -96,7 +101,12 @@ void StageRunner::select_plan(size_t stage) {
 void StageRunner::execute(size_t stage) {
   StageState& state = stages_[stage];
   std::byte* arena = context_.arena.at_least(state.arena_bytes);
-  state.plan->executable->run({state.inputs, state.outputs, arena, context_.pool, state.step_ms});
+  const RunContext run = {state.inputs, state.outputs, arena, context_.pool, {}};
+  if (context_.profiler == nullptr) {
+    state.plan->executable->run(run);
+  } else {
+    context_.profiler->run(graph_.stages[stage], state.plan, run);
+  }
   context_.arena.settle();
 }
 
@@ -122,7 +132,6 @@ void StageRunner::call(std::span<const Tensor> inputs, std::vector<Tensor>& outp
 
 void StageRunner::run_control_flow(size_t stage) {
   StageState& state = stages_[stage];
-  const StepTimer timer(state.step_ms, 0);
   const Graph& graph = graph_.stages[stage].graph;
   const Node& node = graph.nodes[0];
   const auto position = [](const ValueIds& ids, ValueId id) { return std::ranges::find(ids, id) - ids.begin(); };
@@ -168,33 +177,6 @@ std::vector<Tensor> StageRunner::run_loop(const Loop& loop, StageRunner& body, s
   for (size_t i = 1; i <= loop.carried; ++i) results.push_back(made[0].empty() ? inputs[i].clone() : inputs[i]);
   for (const Stack& stack : stacks) results.push_back(stack.whole());
   return results;
-}
-
-std::vector<StepProfile> StageRunner::start_timing() {
-  std::vector<StepProfile> steps;
-  for (size_t stage = 0; stage < stages_.size(); ++stage) {
-    StageState& state = stages_[stage];
-    const Node* node = graph_.stages[stage].control_flow();
-    const std::vector<StepProfile> own =
-        node == nullptr
-            ? state.plan->executable->steps()
-            : std::vector{StepProfile{node->name, std::string(node->op.name()), "graph", state.outputs[0].shape()}};
-    steps.insert(steps.end(), own.begin(), own.end());
-    state.step_ms.resize(own.size());
-  }
-  return steps;
-}
-
-std::vector<double> StageRunner::take_times() {
-  std::vector<double> times;
-  for (StageState& state : stages_) {
-    for (double& ms : state.step_ms) times.push_back(std::exchange(ms, 0));
-  }
-  return times;
-}
-
-void StageRunner::stop_timing() {
-  for (StageState& state : stages_) state.step_ms.clear();
 }
 
 }  // namespace halfpixel

@@ -9,6 +9,7 @@
 #include "graph/control_flow.hpp"
 #include "halfpixel/error.hpp"
 #include "runtime/backends.hpp"
+#include "runtime/profiler.hpp"
 #include "runtime/staged_graph.hpp"
 #include "runtime/state.hpp"
 #include "runtime/working_memory.hpp"
@@ -23,6 +24,7 @@ struct SessionContext {
   Cancellation cancellation;
   State state;
   WorkingMemory arena = {};
+  Profiler* profiler = nullptr;  // Set while runs are being timed.
 };
 
 // Runs the stages of one graph, and keeps the plans that it used last.
@@ -43,12 +45,6 @@ class StageRunner {
   // Lets go of the inputs and the outputs.
   void release();
 
-  // After a run: its steps. From then until stop_timing(), runs are timed.
-  std::vector<StepProfile> start_timing();
-  // Each step's time since the last call.
-  std::vector<double> take_times();
-  void stop_timing();
-
  private:
   // Kept between runs, so that a run allocates nothing.
   struct StageState {
@@ -56,7 +52,6 @@ class StageRunner {
     size_t arena_bytes = 0;
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
-    std::vector<double> step_ms;  // Empty unless timing.
     std::vector<StageRunner> bodies;
   };
 
