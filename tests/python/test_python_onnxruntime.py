@@ -1,8 +1,14 @@
 """halfpixel.onnxruntime, side by side with ONNX Runtime. A test that takes `ort` runs on both."""
 
 import importlib
+import json
 import pickle
 import queue
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -188,6 +194,112 @@ def test_io_binding_by_address(session):
         x += 1
         session.run_with_iobinding(binding)
         np.testing.assert_array_equal(z, -x)
+
+
+def test_session_io_binding(ort, session):
+    lower = importlib.import_module(f"{ort.__name__}.capi._pybind_state").OrtDevice
+    cpu, x, z = lower(lower.cpu(), lower.default_memory(), 0), X + 1, np.zeros_like(X)
+    binding = ort.SessionIOBinding(session._sess)
+    binding.bind_input("x", X)
+    binding.bind_output("a", cpu)
+    binding.bind_output("z", cpu, np.float32, z.shape, z.ctypes.data)
+    session._sess.run_with_iobinding(binding, None)
+    np.testing.assert_array_equal(binding.copy_outputs_to_cpu(), [X * X, -X], strict=True)
+    binding.bind_input("x", cpu, onnx.TensorProto.FLOAT, x.shape, x.ctypes.data)
+    session._sess.run_with_iobinding(binding, None)
+    np.testing.assert_array_equal(z, -x)
+
+
+def test_an_io_binding_shares_its_session_io_binding(ort, session):
+    binding = session.io_binding()
+    given = ort.OrtValue.from_dlpack(X)
+    binding._iobinding.bind_ortvalue_input("x", given._ortvalue)
+    binding._iobinding.bind_output("z", ort.OrtDevice.make("cpu", 0)._get_c_device())
+    session.run_with_iobinding(binding)
+    np.testing.assert_array_equal(np.from_dlpack(binding.get_outputs()[0]), -X)
+
+
+def test_devices():
+    a, b = (ort.OrtDevice.make("cpu", 0) for ort in (real, ours))
+    for method in ("device_id", "device_type", "device_vendor_id", "device_mem_type"):
+        assert getattr(a, method)() == getattr(b, method)()
+    with pytest.raises(halfpixel.UnsupportedError, match="use 'cpu'"):
+        ours.OrtDevice.make("cuda", 0)
+
+
+def test_set_seed(ort, tmp_path, monkeypatch):
+    monkeypatch.setattr(ours._session, "_seed", None)
+    nodes = [helper.make_node("RandomNormalLike", ["x"], ["y"])]
+    path = save_model(tmp_path / "noise.onnx", nodes, [value("x", [2, 3])], [value("y", [2, 3])])
+
+    def series(seed):
+        ort.set_seed(seed)
+        session = ort.InferenceSession(path)
+        return [session.run(None, {"x": X})[0].tolist() for _ in range(2)]
+
+    first, second = series(5)
+    assert first != second
+    assert series(5) == [first, second] != series(-6)
+
+
+def profiled(ort, path):
+    options = ort.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(path.with_name("trace"))
+    return ort.InferenceSession(path, options)
+
+
+def test_profiling(ort, path):
+    before = time.time_ns()
+    session = profiled(ort, path)
+    assert before <= session.get_profiling_start_time_ns() <= time.time_ns()
+    for _ in range(2):
+        np.testing.assert_array_equal(session.run(["z"], {"x": X})[0], -X)
+    file = Path(session.end_profiling())
+    assert re.fullmatch(r"trace_\d{4}(-\d\d){2}_\d\d(-\d\d){2}_\d{3}\.json", file.name)
+    assert session.end_profiling() == ""
+    events = json.loads(file.read_text())
+    assert all(event.keys() == {"cat", "pid", "tid", "dur", "ts", "ph", "name", "args"} for event in events)
+    names = [event["name"] for event in events if event["cat"] == "Session"]
+    assert (names[0], names.count("model_run")) == ("model_loading_uri", 2)
+    nodes = [event for event in events if event["cat"] == "Node"]
+    assert all(node["name"].endswith("_kernel_time") and node["args"]["provider"] == CPU for node in nodes)
+    assert [node["args"]["op_name"] for node in nodes].count("Neg") == 2
+
+
+def test_a_profile_is_written_when_its_session_goes(ort, session, path):
+    assert (session.end_profiling(), session.get_profiling_start_time_ns()) == ("", 0)
+    profiled(ort, path).run(None, {"x": X})
+    (file,) = path.parent.glob("trace_*.json")
+    assert "model_run" in file.read_text()
+
+
+def test_a_model_with_control_flow_is_saved_too(ort, tmp_path):
+    branches = {
+        name: helper.make_graph([helper.make_node(op, ["x"], [name])], name, [], [value(name, [2, 3])])
+        for name, op in (("then_branch", "Neg"), ("else_branch", "Relu"))
+    }
+    nodes = [helper.make_node("If", ["c"], ["y"], **branches)]
+    path = save_model(tmp_path / "if.onnx", nodes, [value("c", [], bool), value("x", [2, 3])], [value("y", [2, 3])])
+    options = ort.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "saved.onnx")
+    sessions = [ort.InferenceSession(path, options) for _ in range(2)]
+    for session in (*sessions, real.InferenceSession(tmp_path / "saved.onnx")):
+        np.testing.assert_array_equal(session.run(None, {"c": np.array(True), "x": X})[0], -X)
+
+
+def test_install_answers_for_onnxruntime():
+    script = """
+import halfpixel.onnxruntime as ours
+ours.install()
+import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import NoSuchFile
+assert onnxruntime is ours
+try:
+    onnxruntime.InferenceSession("absent.onnx")
+except NoSuchFile:
+    print("caught")
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "caught\n"
 
 
 def test_run_async(ort, path):

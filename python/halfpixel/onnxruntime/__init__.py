@@ -6,6 +6,11 @@ session = ort.InferenceSession("model.onnx")
 outputs = session.run(None, {"input": array})
 """
 
+import sys
+from importlib import import_module
+
+from halfpixel.onnxruntime._binding import IOBinding, SessionIOBinding
+from halfpixel.onnxruntime._devices import OrtDevice
 from halfpixel.onnxruntime._metadata import ModelMetadata
 from halfpixel.onnxruntime._options import (
     ExecutionMode,
@@ -14,8 +19,8 @@ from halfpixel.onnxruntime._options import (
     RunOptions,
     SessionOptions,
 )
-from halfpixel.onnxruntime._session import CPU_PROVIDER, InferenceSession, NodeArg
-from halfpixel.onnxruntime._values import IOBinding, OrtValue
+from halfpixel.onnxruntime._session import CPU_PROVIDER, InferenceSession, NodeArg, set_seed
+from halfpixel.onnxruntime._values import OrtValue
 
 __all__ = [
     "ExecutionMode",
@@ -25,20 +30,31 @@ __all__ = [
     "InferenceSession",
     "ModelMetadata",
     "NodeArg",
+    "OrtDevice",
     "OrtValue",
     "RunOptions",
+    "SessionIOBinding",
     "SessionOptions",
     "disable_telemetry_events",
+    "enable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
     "get_device",
     "get_version_string",
+    "install",
     "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "set_seed",
 ]
 # The release whose interface this follows, since callers test it before they use a feature.
 __version__ = "1.26.0"
+
+
+def install() -> None:
+    """From now on, `import onnxruntime` gives this module. Call it before importing the package that does so."""
+    for part in ("", ".capi", ".capi._pybind_state", ".capi.onnxruntime_pybind11_state"):
+        sys.modules[f"onnxruntime{part}"] = import_module(__name__ + part)
 
 
 def get_version_string() -> str:
@@ -66,6 +82,10 @@ def set_default_logger_verbosity(verbosity: int) -> None:
 
 
 def disable_telemetry_events() -> None:
+    """Halfpixel has no telemetry."""
+
+
+def enable_telemetry_events() -> None:
     """Halfpixel has no telemetry."""
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from halfpixel import _core
+from halfpixel._errors import Error, warn
 from halfpixel._model import Model
 from halfpixel._tools import convert
 from halfpixel.onnxruntime._options import SessionOptions
@@ -21,7 +22,19 @@ def save_optimized(model: Model, model_path: str | None, options: SessionOptions
                 f"{target}: was not written by Halfpixel, or has been changed since; choose another "
                 'optimized_model_filepath, or set the session config entry "halfpixel.overwrite" to "1"'
             )
-    target.write_bytes(convert(model))
+    try:
+        target.write_bytes(convert(model))
+    except Error as error:
+        _save_unchanged(model, target, error)
+
+
+def _save_unchanged(model: Model, target: Path, why: Error) -> None:
+    """What `convert` refuses, such as control flow, still runs. An ONNX file is then its own optimised form."""
+    files = model._core.files()
+    if model.format == "onnx" and len(files) == 1:
+        target.write_bytes(_core.sealed_onnx(files[0][1]))
+    else:
+        warn(f"{target} is not written, since the model cannot be converted: {why}", UserWarning)
 
 
 def _files(model: Model, model_path: str) -> list[Path]:

@@ -2,6 +2,8 @@
 
 import os
 import threading
+import time
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,15 +16,24 @@ from halfpixel._errors import DeviceError, Error, InvalidError, UnsupportedError
 from halfpixel._model import Model, load
 from halfpixel._options import FilePath, Precision
 from halfpixel._results import ValueInfo
+from halfpixel.onnxruntime._binding import IOBinding, SessionIOBinding
 from halfpixel.onnxruntime._metadata import ModelMetadata, read_metadata
 from halfpixel.onnxruntime._optimized import save_optimized
 from halfpixel.onnxruntime._options import RunOptions, SessionOptions
-from halfpixel.onnxruntime._values import IOBinding, OrtValue, type_string
+from halfpixel.onnxruntime._profile import Trace
+from halfpixel.onnxruntime._values import OrtValue, type_string
 from halfpixel.onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 CPU_PROVIDER = "CPUExecutionProvider"
 Providers = Sequence[str | tuple[str, dict[Any, Any]]] | None
 ProviderOptions = Sequence[dict[Any, Any]] | None
+_seed: int | None = None
+
+
+def set_seed(seed: int, /) -> None:
+    """Each session that is made from now on draws the same series of random numbers."""
+    global _seed
+    _seed = int(seed) % 2**64
 
 
 @dataclass(frozen=True)
@@ -52,14 +63,25 @@ class InferenceSession:
         self._provider_options: dict[str, dict[str, str]] = {CPU_PROVIDER: {}}
         _check_providers(providers)
 
+        self._trace = None
+        if self._sess_options.enable_profiling:
+            self._trace = Trace(self._sess_options.profile_file_prefix, CPU_PROVIDER)
+        start = time.time()
         self._halfpixel = _load(path_or_bytes, self._sess_options)
         self._inputs_meta = [_node_arg(value, self._sess_options) for value in self._halfpixel.inputs]
         self._outputs_meta = [_node_arg(value, self._sess_options) for value in self._halfpixel.outputs]
         self._input_dtypes = {value.name: value.dtype for value in self._halfpixel.inputs}
         if self._sess_options.optimized_model_filepath:
             save_optimized(self._halfpixel, self._model_path, self._sess_options)
-        if self._sess_options.enable_profiling:
-            warn("no profile will be written; use `halfpixel bench --profile`", UserWarning)
+        if self._trace:
+            event = "model_loading_array" if self._model_path is None else "model_loading_uri"
+            self._trace.add(event, start, time.time() - start)
+            weakref.finalize(self, self._trace.close)
+
+    @property
+    def _sess(self) -> "InferenceSession":
+        """ONNX Runtime's wraps another, which is what a SessionIOBinding takes."""
+        return self
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self._inputs_meta)
@@ -95,8 +117,11 @@ class InferenceSession:
         """There is no other provider to fall back to."""
 
     def end_profiling(self) -> str:
-        """The profile's file name, which is empty when there is none."""
-        return ""
+        """Writes the profile, and returns its file's name, which is empty when there is none."""
+        return self._trace.close() if self._trace else ""
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._trace.start_ns if self._trace else 0
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
@@ -112,10 +137,10 @@ class InferenceSession:
                 input_feed = {name: self._as_array(name, given) for name, given in input_feed.items()}
                 break
         try:
-            if run_options is None:
-                outputs = self._halfpixel.run(input_feed)
+            if self._trace and self._trace.is_open:
+                outputs = self._run_traced(input_feed, run_options, self._trace)
             else:
-                outputs = self._halfpixel._run_until(input_feed, lambda: run_options.terminate)
+                outputs = self._run(input_feed, run_options)
         except Error as error:
             raise _renamed(error, errors.InvalidArgument) from None
         if not output_names:
@@ -124,6 +149,19 @@ class InferenceSession:
             return [outputs[name] for name in output_names]
         except KeyError as name:
             raise errors.InvalidArgument(f"no output is named {name}; they are {list(outputs)}") from None
+
+    def _run(self, inputs: Mapping[str, Any], options: RunOptions | None) -> dict[str, NDArray[Any]]:
+        if options is None:
+            return self._halfpixel.run(inputs)
+        return self._halfpixel._run_until(inputs, lambda: options.terminate)
+
+    def _run_traced(
+        self, inputs: Mapping[str, Any], options: RunOptions | None, trace: Trace
+    ) -> dict[str, NDArray[Any]]:
+        start = time.time()
+        outputs = self._run(inputs, options)
+        trace.add_run(start, time.time() - start, self._halfpixel.profile(inputs, runs=1))
+        return outputs
 
     def _as_array(self, name: str, value: Any) -> Any:
         """A list has no element type, and takes the input's."""
@@ -162,7 +200,9 @@ class InferenceSession:
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
 
-    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+    def run_with_iobinding(
+        self, iobinding: IOBinding | SessionIOBinding, run_options: RunOptions | None = None
+    ) -> None:
         if not iobinding._buffers:
             raise errors.InvalidArgument("no output is bound; call bind_output first")
         iobinding._store(self.run(list(iobinding._buffers), iobinding._inputs, run_options))
@@ -185,6 +225,7 @@ def _load(source: FilePath | bytes, options: SessionOptions) -> Model:
             precision=cast(Precision, options._entries.get("halfpixel.precision", "exact")),
             keep_float32=[name for name in options._entries.get("halfpixel.keep_float32", "").split(",") if name],
             cache=options._entries.get("halfpixel.cache"),
+            seed=_seed,
         )
     except Error as error:
         exists = isinstance(source, bytes) or Path(source).exists()

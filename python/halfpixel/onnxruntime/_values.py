@@ -1,4 +1,4 @@
-"""OrtValue and IOBinding, for memory on the CPU."""
+"""OrtValue, for memory on the CPU."""
 
 import ctypes
 import math
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from halfpixel import _bfloat16
+from halfpixel.onnxruntime._devices import check_device
 from halfpixel.onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 # By their numbers in onnx.TensorProto.
@@ -44,12 +45,7 @@ def _dtype(element_type: ElementType) -> np.dtype[Any]:
     return _bfloat16.dtype() if name == "bfloat16" else np.dtype(name)
 
 
-def _check_device(device_type: str) -> None:
-    if device_type.lower() != "cpu":
-        raise errors.NotImplemented(f"there is no memory on device {device_type!r}; use 'cpu'")
-
-
-def _array_at(address: int, element_type: ElementType, shape: Sequence[int]) -> NDArray[Any]:
+def array_at(address: int, element_type: ElementType, shape: Sequence[int]) -> NDArray[Any]:
     dtype = _dtype(element_type)
     size = dtype.itemsize * math.prod(shape)
     if address == 0 and size > 0:
@@ -65,15 +61,30 @@ class OrtValue:
 
     @classmethod
     def ortvalue_from_numpy(cls, numpy_obj: NDArray[Any], device_type: str = "cpu", device_id: int = 0) -> "OrtValue":
-        _check_device(device_type)
+        check_device(device_type)
         return cls(np.asarray(numpy_obj, order="C"))
 
     @classmethod
     def ortvalue_from_shape_and_type(
         cls, shape: Sequence[int], element_type: ElementType, device_type: str = "cpu", device_id: int = 0
     ) -> "OrtValue":
-        _check_device(device_type)
+        check_device(device_type)
         return cls(np.zeros(shape, _dtype(element_type)))
+
+    @classmethod
+    def from_dlpack(cls, data: Any, /) -> "OrtValue":
+        return cls(np.from_dlpack(data))
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()
+
+    @property
+    def _ortvalue(self) -> "OrtValue":
+        """ONNX Runtime's wraps another, which is what a SessionIOBinding takes."""
+        return self
 
     def numpy(self) -> NDArray[Any]:
         return self._array
@@ -113,75 +124,8 @@ class OrtValue:
     def is_tensor(self) -> bool:
         return True
 
+    def is_sparse_tensor(self) -> bool:
+        return False
 
-class IOBinding:
-    """Inputs and outputs for `run_with_iobinding`. An output is copied into the buffer that is bound to it."""
-
-    def __init__(self, session: object) -> None:
-        self._inputs: dict[str, OrtValue] = {}
-        self._buffers: dict[str, OrtValue | None] = {}
-        self._outputs: list[OrtValue] = []
-
-    def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
-        self._inputs[name] = OrtValue(arr_on_cpu)
-
-    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
-        self._inputs[name] = ortvalue
-
-    def bind_input(
-        self,
-        name: str,
-        device_type: str,
-        device_id: int,
-        element_type: ElementType,
-        shape: Sequence[int],
-        buffer_ptr: int,
-    ) -> None:
-        _check_device(device_type)
-        self._inputs[name] = OrtValue(_array_at(buffer_ptr, element_type, shape))
-
-    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
-        self._buffers[name] = ortvalue
-
-    def bind_output(
-        self,
-        name: str,
-        device_type: str = "cpu",
-        device_id: int = 0,
-        element_type: ElementType | None = None,
-        shape: Sequence[int] | None = None,
-        buffer_ptr: int | None = None,
-    ) -> None:
-        _check_device(device_type)
-        if buffer_ptr is None:
-            self._buffers[name] = None
-        elif element_type is None or shape is None:
-            raise ValueError(f"output {name!r} has a buffer_ptr, so give its element_type and shape too")
-        else:
-            self._buffers[name] = OrtValue(_array_at(buffer_ptr, element_type, shape))
-
-    def get_outputs(self) -> list[OrtValue]:
-        return list(self._outputs)
-
-    def copy_outputs_to_cpu(self) -> list[NDArray[Any]]:
-        return [output.numpy().copy() for output in self._outputs]
-
-    def clear_binding_inputs(self) -> None:
-        self._inputs.clear()
-
-    def clear_binding_outputs(self) -> None:
-        self._buffers.clear()
-        self._outputs.clear()
-
-    def synchronize_inputs(self) -> None:
-        """Memory on the CPU is always up to date."""
-
-    def synchronize_outputs(self) -> None:
-        """Memory on the CPU is always up to date."""
-
-    def _store(self, results: list[NDArray[Any]]) -> None:
-        self._outputs = []
-        for buffer, result in zip(self._buffers.values(), results, strict=True):
-            if buffer is not None:
-                buffer.update_inplace(result)
-            self._outputs.append(buffer or OrtValue(result))
+    def is_tensor_sequence(self) -> bool:
+        return False
