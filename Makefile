@@ -122,7 +122,7 @@ test-tsan:
 
 test-all: test test-tsan hub-models
 	@scripts/install-packages clean-room
-	@scripts/install-requirements $(VENV) ray
+	@scripts/install-requirements $(VENV) ray clients
 	PYTHONPATH=$(BUILD)/python $(PYTHON) -m pytest -m slow -o faulthandler_timeout=7200 $(ARGS)
 	HALFPIXEL_TEST_SLOW=1 ctest --test-dir $(BUILD) --output-on-failure --parallel $$(nproc) -R "[Ss]ophgo"
 	$(call EMULATE,aarch64,max,100) -R ^Cpu
@@ -157,8 +157,9 @@ hub-models:
 bench: bench-networks
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/compare.py $(ARGS)
 
-# The first time, it installs PyTorch under build/exporter, and exports DETR and SmolLM2 with it.
+# The first time, it installs PyTorch under build/exporter, and exports four models with it.
 bench-streams: bench-build
+	@scripts/install-requirements $(VENV) clients
 	-@$(PYTHON) scripts/fetch_models.py build/models --exporter build/exporter
 	PYTHONPATH=$(BUILD)/python $(PYTHON) bench/streams.py $(ARGS)
 

@@ -13,7 +13,7 @@ from large_model import LARGE_MODEL, WIDTH
 from workloads import BUILD, CORPUS, from_case
 
 MODELS = BUILD / "models"
-# A length, or a photo's height and width; or, in decoding, the counts of past tokens and of new ones.
+# A length, or a photo's or a clip's; or, in decoding, the counts of past tokens and of new ones.
 Size = tuple[int, ...]
 Random = np.random.Generator
 
@@ -28,6 +28,7 @@ class Stream:
     turn: int  # How many inputs an engine runs before the next has its turn.
     # None where activations are quantised as the model runs: one rounding that falls the other way changes all after.
     tolerance: float | None = TOLERANCE
+    is_chaotic: bool = False  # Then only the outputs' shapes are compared.
 
     def inputs(self, index: int, previous: Outputs) -> Inputs:
         return self.make_inputs(self.sizes[index], np.random.default_rng(index), previous)
@@ -54,7 +55,14 @@ def phonemes(size: Size, random: Random, _: Outputs) -> Inputs:
     return {"input": random.integers(3, 120, (1, *size)), "input_lengths": np.array(size), "scales": scales}
 
 
+def styled_phonemes(size: Size, random: Random, _: Outputs) -> Inputs:
+    """For Kokoro: letters between two marks of 0, in a style that is no voice's."""
+    letters = np.pad(random.integers(43, 69, (1, *size)), ((0, 0), (1, 1)))
+    return {"input_ids": letters, "style": np.zeros((1, 256), np.float32), "speed": np.ones(1, np.float32)}
+
+
 def noise_photo(size: Size, random: Random, _: Outputs) -> Inputs:
+    """Or a clip, if the size has three lengths."""
     return {"pixel_values": random.standard_normal((1, 3, *size), np.float32)}
 
 
@@ -99,6 +107,10 @@ STREAMS = (
     Stream("minilm-int8", MODELS / "minilm-int8.onnx", SENTENCES, sentence, turn=10, tolerance=None),
     # A wave's phase magnifies rounding: the rivals differ from each other by a thousandth.
     Stream("piper", MODELS / "piper.onnx", shuffled(range(12, 101))[:24], phonemes, turn=2, tolerance=0.02),
+    # Rounding decides whether a real bin's phase is pi or -pi, so ONNX Runtime's own wave changes with its options.
+    Stream("kokoro", MODELS / "kokoro.onnx", shuffled(range(8, 33, 3)), styled_phonemes, turn=1, is_chaotic=True),
+    Stream("crnn", MODELS / "crnn.onnx", shuffled([32], range(64, 641, 8)), noise_photo, turn=8),
+    Stream("r3d-18", MODELS / "r3d-18.onnx", shuffled(range(4, 17, 2), [112], [112]), noise_photo, turn=1),
     Stream("detr", MODELS / "detr.onnx", DETR_PHOTOS, noise_photo, turn=2),
     Stream("smollm2-int8", MODELS / "smollm2-int8.onnx", DECODING, next_tokens, turn=8, tolerance=None),
     Stream("ppocr-det", TEXT_DETECTOR, SMALL_PHOTOS, partial(tiled_photo, TEXT_DETECTOR), turn=6),

@@ -70,7 +70,9 @@ class Race:
         if index not in self.answers:
             self.answers[index] = answer
         elif ONNX_RUNTIME.name in self.running:
-            self.times.errors[name] = max(self.times.errors.get(name, 0), error_of(answer, self.answers[index]))
+            expected = self.answers[index]
+            if not self.stream.is_chaotic or [one.shape for one in answer] != [one.shape for one in expected]:
+                self.times.errors[name] = max(self.times.errors.get(name, 0), error_of(answer, expected))
 
     def take_turn(self, name: str, indices: range) -> None:
         infer = self.running[name]

@@ -1,4 +1,7 @@
-"""Runs real models on inputs whose sizes all differ, beside ONNX Runtime and OpenVINO, and prints Markdown tables."""
+"""Runs real models on inputs whose sizes all differ, beside ONNX Runtime and OpenVINO, and prints Markdown tables.
+
+Then it runs real packages that were written for ONNX Runtime, on that and on halfpixel.onnxruntime.
+"""
 
 import argparse
 import math
@@ -7,6 +10,8 @@ import time
 from dataclasses import dataclass, field
 from functools import partial
 
+from client_times import ClientTimes, print_client_times, time_client
+from clients import CLIENTS, Client
 from contest import RIVAL_TOLERANCE
 from engines import HALFPIXEL
 from large_model import write_large_model
@@ -24,7 +29,7 @@ An error is the largest difference from ONNX Runtime's answer, as a share of tha
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    names = [stream.name for stream in (*STREAMS, LARGE)]
+    names = [*CLIENTS, *(stream.name for stream in (*STREAMS, LARGE))]
     listed = f"of {', '.join(names)}; the last runs only if named, writes 2.4 GB, and is measured only for memory"
     parser.add_argument("--only", nargs="+", choices=names, metavar="NAME", help=listed)
     engines = list(STREAM_ENGINES)
@@ -49,8 +54,19 @@ def choose_streams(options: argparse.Namespace) -> list[Stream]:
             present.append(stream.shortened() if options.quick else stream)
         else:
             print(f"{stream.name} is left out, for lack of {stream.path}.")
-    if not present:
-        sys.exit("There is no model to run; `make bench-streams` fetches those of the model hub.")
+    return present
+
+
+def choose_clients(options: argparse.Namespace) -> list[Client]:
+    """They are only timed, and only on these two engines."""
+    if "time" not in options.measure or not {"halfpixel", "onnxruntime"} <= set(options.engines):
+        return []
+    present = []
+    for client in (one for one in CLIENTS.values() if not options.only or one.name in options.only):
+        if lack := client.lack():
+            print(f"{client.name} is left out, for lack of {lack}.")
+        else:
+            present.append(client)
     return present
 
 
@@ -61,6 +77,7 @@ class Results:
     times: dict[str, StreamTimes] = field(default_factory=dict)
     start_ups: dict[str, dict[str, StartUp]] = field(default_factory=dict)
     memory: dict[str, dict[str, Memory]] = field(default_factory=dict)
+    clients: dict[str, ClientTimes] = field(default_factory=dict)
     faults: list[tuple[str, str, str]] = field(default_factory=list)  # A stream, an engine, and what it did.
 
     def add_times(self, stream: Stream, times: StreamTimes) -> None:
@@ -80,6 +97,11 @@ class Results:
         self.start_ups[stream.name] = start_ups
         changed = [name for name, one in start_ups.items() if not one.is_same]
         self.faults += [(stream.name, name, "gives another answer from its cache") for name in changed]
+
+    def measure_client(self, client: Client, threads: int) -> None:
+        self.clients[client.name] = in_fresh_process(partial(time_client, client, threads))
+        if not self.clients[client.name].agrees:
+            self.faults.append((client.name, HALFPIXEL.name, "gives another answer"))
 
     def measure(self, stream: Stream, engines: list[StreamEngine], measures: list[str], settings: Settings) -> None:
         if "time" in measures:
@@ -101,13 +123,20 @@ def main() -> int:
     print(", ".join(f"{engine.name} {engine.version}" for engine in engines) + f"; threads: {options.threads}")
     print(LEGEND, flush=True)
 
+    streams, clients = choose_streams(options), choose_clients(options)
+    if not streams and not clients:
+        sys.exit("There is no model to run; `make bench-streams` fetches those of the model hub.")
     results = Results()
-    for stream in choose_streams(options):
+    for stream in streams:
         print(f"Running {stream.name}, on {len(stream.sizes)} sizes", file=sys.stderr)
         results.measure(stream, engines, ["memory"] if stream.name == LARGE.name else options.measure, settings)
+    for client in clients:
+        print(f"Running {client.name}", file=sys.stderr)
+        results.measure_client(client, options.threads)
     print_stream_times(results.times)
     print_start_ups(results.start_ups)
     print_memory(results.memory)
+    print_client_times(results.clients)
     if results.faults:
         print("", *(f"- {stream}: {engine} {what}" for stream, engine, what in results.faults), sep="\n")
     return 1 if any(engine == HALFPIXEL.name for _, engine, _ in results.faults) else 0

@@ -19,9 +19,13 @@ FILES = {
     "minilm-int8.onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
     "whisper-encoder.onnx": ("Xenova/whisper-tiny", "onnx/encoder_model.onnx"),
     "piper.onnx": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "piper.onnx.json": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx.json"),
     "vit.onnx": ("google/vit-base-patch16-224", "model.safetensors"),
 }
-# Only the benchmark of streams needs these, which their makers publish as PyTorch checkpoints.
+# Only the benchmark of streams needs the rest.
+STREAM_FILES = {"kokoro.onnx": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")}
+SEEDED = ("crnn", "r3d-18")
+# Their makers publish these as PyTorch checkpoints.
 EXPORTS = {
     "detr.onnx": ("facebook/detr-resnet-50", "object-detection"),
     "smollm2-int8.onnx": ("HuggingFaceTB/SmolLM2-135M-Instruct", "text-generation-with-past"),
@@ -51,7 +55,22 @@ def export(repository: str, task: str, target: Path, exporter: Path) -> None:
         model.rename(target)
 
 
+def export_seeded(name: str, target: Path, exporter: Path) -> None:
+    subprocess.run([SCRIPTS / "make-exporter", exporter], check=True)
+    partial = target.with_suffix(".partial")
+    subprocess.run(
+        [exporter / "bin" / "python", "-W", "ignore", SCRIPTS / "export_seeded.py", name, partial], check=True
+    )
+    partial.rename(target)
+
+
 def export_missing(folder: Path, exporter: Path) -> None:
+    for name in SEEDED:
+        try:
+            if not (folder / f"{name}.onnx").exists():
+                export_seeded(name, folder / f"{name}.onnx", exporter)
+        except subprocess.CalledProcessError as error:
+            print(f"Could not export {name}: {error}", file=sys.stderr)
     for name, (repository, task) in EXPORTS.items():
         try:
             if not (folder / name).exists():
@@ -73,11 +92,11 @@ def describe(folder: Path, model: str, inputs: dict[str, NDArray[Any]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--exporter", type=Path, help="also export DETR and SmolLM2, with tools installed here")
+    parser.add_argument("--exporter", type=Path, help="also make the streams' models, with tools installed here")
     options = parser.parse_args()
     folder = options.folder
     folder.mkdir(parents=True, exist_ok=True)
-    for name, (repository, file) in FILES.items():
+    for name, (repository, file) in (FILES | STREAM_FILES if options.exporter else FILES).items():
         try:
             if not (folder / name).exists():
                 fetch(repository, file, folder / name)

@@ -99,7 +99,10 @@ def int8_weights(*shape: int, axis: int | None = 0, depth: int | None = None) ->
 
 
 class Op:
-    """Attributes have ONNX's names, or those of the fields of TFLite's options; `custom` is a custom operator's."""
+    """Attributes have ONNX's names, or those of the fields of TFLite's options.
+
+    In TFLite, `custom` is a custom operator's options, and `intermediates` the scales within a quantised LSTM.
+    """
 
     def __init__(self, name: str, /, *operands: Any, **attributes: Any) -> None:
         self.name = name

@@ -54,9 +54,9 @@ def reductions() -> Iterator[Case]:
         yield reduction("ReduceMax", "REDUCE_MAX", typed(I32, shape), [2])
         yield reduction("", "REDUCE_ANY", Tensor(shape, bool, -1, 0.001), [2])
         yield reduction("", "REDUCE_ALL", Tensor(shape, bool, -0.001, 1), [2])
-    for shape in NHWC:
-        yield from (reduction("", "MEAN", quantized(dtype, shape, 4), [1, 2]) for dtype in (I8, I16))
-        yield reduction("", "REDUCE_MAX", quantized(I8, shape), [3])
+    for last in NHWC:
+        yield from (reduction("", "MEAN", quantized(dtype, last), [1, 2]) for dtype in (I8, I16))
+        yield reduction("", "REDUCE_MAX", quantized(I8, last), [3])
 
 
 def positions() -> Iterator[Case]:

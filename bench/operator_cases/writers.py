@@ -151,7 +151,8 @@ class TfliteGraph:
         inputs = [self.values(operand)[0] for operand in op.operands]
         outputs = self.declare([kind or kind_of(op) for kind in op.outputs])
         fields = {key: self.body(one) if isinstance(one, Body) else one for key, one in op.attributes.items()}
-        intermediates = self.declare(fields.pop("intermediates", ()))
+        fields.pop("intermediates", None)
+        intermediates = self.declare(op.attributes.get("intermediates", ()))
         table = OPTIONS.get(op.operator, op.operator.title().replace("_", ""))
         settings = fields.get("custom") or (options(table, **fields) if fields else None)
         self.model.operator(op.operator, inputs, outputs, settings)
