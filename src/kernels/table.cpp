@@ -3,6 +3,9 @@
 
 namespace halfpixel::cpu {
 
+namespace HWY_NAMESPACE {
+extern const WideKernels kWideKernels;
+}
 namespace here = HWY_NAMESPACE;
 
 // The build gives the table its name.
@@ -36,6 +39,7 @@ extern const Kernels HALFPIXEL_KERNELS_TABLE = {
     .shuffle = here::shuffle,
     .chains = &here::kChainKernels,
     .resize = &here::kResizeKernels,
+    .wide = &here::kWideKernels,
     .gemm = here::kGemmKernels,
     .bytes = here::byte_kernels,
 };

@@ -8,20 +8,30 @@
 namespace halfpixel {
 namespace {
 
-struct Grid {
-  float scale = 1;
-  float inverse = 1;
-  float zero_point = 0;
-  float lowest = INT8_MIN;
-};
+// std::round() without a call, for |x| < 2^31.
+float round_away(float x) {
+  constexpr float kJustBelowHalf = 0.49999997F;
+  return static_cast<float>(static_cast<int32_t>(x + std::copysign(kJustBelowHalf, x)));
+}
 
-Grid fit(std::span<const float> values, bool symmetric) {
+}  // namespace
+
+// In this order of operands, NaN becomes the lowest step.
+float QuantizeByRange::Grid::step(float x) const {
+  return round_away(std::min(INT8_MAX - zero_point, std::max(lowest - zero_point, x * inverse)));
+}
+
+QuantizeByRange::Grid QuantizeByRange::fit(std::span<const float> values) const {
   float least = 0;
   float most = 0;
   for (const float value : values) {
     least = std::min(least, value);
     most = std::max(most, value);
   }
+  return fit(least, most);
+}
+
+QuantizeByRange::Grid QuantizeByRange::fit(float least, float most) const {
   if (least == most) return {};
   if (symmetric) {
     const float reach = std::max(-least, most);
@@ -38,14 +48,6 @@ Grid fit(std::span<const float> values, bool symmetric) {
   return {narrow, 1 / narrow, static_cast<float>(inside)};
 }
 
-// std::round() without a call, for |x| < 2^31.
-float round_away(float x) {
-  constexpr float kJustBelowHalf = 0.49999997F;
-  return static_cast<float>(static_cast<int32_t>(x + std::copysign(kJustBelowHalf, x)));
-}
-
-}  // namespace
-
 std::vector<TensorType> QuantizeByRange::infer(const Operands& in) const {
   in.expect_count(1);
   in.require_float32(0);
@@ -60,14 +62,9 @@ void QuantizeByRange::evaluate(const Operands& in, std::span<Tensor> out) const 
   for (size_t group = 0; group < scales.size(); ++group) {
     const std::span<const float> values = in[0].values<float>().subspan(group * length, length);
     const std::span<float> steps = out[0].values<float>().subspan(group * length, length);
-    const Grid grid = fit(values, symmetric);
+    const Grid grid = fit(values);
     scales[group] = grid.scale;
-    const float lowest = grid.lowest - grid.zero_point;
-    const float highest = INT8_MAX - grid.zero_point;
-    // In this order of operands, NaN becomes the lowest step.
-    for (size_t i = 0; i < length; ++i) {
-      steps[i] = round_away(std::min(highest, std::max(lowest, values[i] * grid.inverse)));
-    }
+    for (size_t i = 0; i < length; ++i) steps[i] = grid.step(values[i]);
   }
 }
 

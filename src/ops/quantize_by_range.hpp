@@ -14,6 +14,18 @@ struct QuantizeByRange {
   int64_t axis;
   bool symmetric;  // From -127 to 127 about 0. Otherwise all 256 values, over the range widened to include 0.
 
+  struct Grid {
+    float scale = 1;
+    float inverse = 1;
+    float zero_point = 0;
+    float lowest = INT8_MIN;
+
+    float step(float x) const;
+  };
+  // For a group, or for the least and the greatest of its numbers and 0.
+  Grid fit(std::span<const float> values) const;
+  Grid fit(float least, float most) const;
+
   static std::string_view name() { return "QuantizeByRange"; }
   std::vector<TensorType> infer(const Operands& in) const;
   void evaluate(const Operands& in, std::span<Tensor> out) const;

@@ -146,7 +146,7 @@ TEST(VaryingSizes, QuantizedProductsGiveTheIntegersOfOneSize) {
     const Tensor input = g.floats({1, length, 24});
     const Graph for_one_size = simplify(specialized_for(graph, {input}));
     EXPECT_EQ(mismatch({run_on(runner, input)}, run_reference(for_one_size, {input}), 0.0), "");
-    const auto is_integer_product = [](const StepProfile& step) { return step.kernel == "16-bit batched matrix"; };
+    const auto is_integer_product = [](const StepProfile& step) { return step.kernel == "batched matrix of bytes"; };
     EXPECT_EQ(std::ranges::count_if(runner.profile({{"x", input}}, 1), is_integer_product), 2);
   }
   EXPECT_EQ(model->compiler(0).compilations(), 1);

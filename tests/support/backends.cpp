@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -35,6 +36,14 @@ std::string describe_steps(const Executable& executable) {
   std::string lines;
   for (const StepProfile& step : executable.steps()) lines += text("{} {} on {}\n", step.op, step.shape, step.kernel);
   return lines;
+}
+
+std::string left_to_reference(const Executable& executable, const std::vector<std::string>& names) {
+  for (const StepProfile& step : executable.steps()) {
+    const auto is_named = [&](const std::string& name) { return step.op.starts_with(name); };
+    if (step.kernel.starts_with("reference") && std::ranges::any_of(names, is_named)) return step.op + " has no kernel";
+  }
+  return "";
 }
 
 }  // namespace
@@ -111,6 +120,7 @@ void expect_cpu_matches_reference(const Property& property,
       used_kernel |= describe_steps(*executable).find(property.kernel) != std::string::npos;
       const std::vector<Tensor> actual = run_guarded(*executable, graph, inputs, threads);
       std::string fault = mismatch(actual, expected, property.tolerance);
+      if (fault.empty()) fault = left_to_reference(*executable, property.have_kernels);
       // Threads divide a step by their pace, so no bit may depend on where they divide it.
       if (fault.empty() && threads > 1) fault = test::mismatch(actual, run_guarded(*executable, graph, inputs, 1), 0);
       ASSERT_EQ(fault, "") << text("seed {}, {}, {} threads\n", seed, machine.name, threads) << dump(graph)

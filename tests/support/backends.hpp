@@ -28,6 +28,8 @@ struct Property {
   std::string kernel;
   Precision precision = Precision::kExact;
   bool hides_float16 = false;  // Which an Arm core would otherwise prefer to bfloat16.
+  // No step whose operator's name starts with one of these may run on the reference.
+  std::vector<std::string> have_kernels = {};
 };
 
 // Holds the CPU backend to the reference on graphs whose outputs make() returns: on every instruction set that this

@@ -9,8 +9,9 @@ namespace {
 
 using RowsByStep = std::array<Interval, kMaxGroupSteps>;
 
-// A band has 1, 2, 4 and so on up to 64 rows.
-constexpr size_t kHeights = 7;
+// A band has 1, 2, 4 and so on up to 64 rows. In a sound, whose rows are small pixels, it may have up to 1,024.
+constexpr size_t kHeights = 11;
+constexpr int64_t kMostRowsOfAnySize = 64;
 
 class BandPlanner {
  public:
@@ -140,6 +141,8 @@ class BandPlanner {
     for (size_t height = kHeights; height-- > 0;) {
       const int64_t rows = int64_t{1} << height;
       if (rows < last.block_rows || rows * 2 > last.units) continue;
+      const Buffer& made = output(group.last());
+      if (rows > kMostRowsOfAnySize && (made.width > 1 || rows * made.row_bytes() > cache_bytes_ / 8)) continue;
       std::optional<BandCosts>& costs = costs_by_height_[height];
       if (!costs) costs = band_costs(longest, rows);
       const BandCost& cost = (*costs)[group.count - 1];

@@ -80,14 +80,13 @@ bool has_constant_weights(const Graph& graph, const Node& node) {
   if (!is_known(1) || !is_known(kBiasOperand) || !is_known(kWeightZeroOperand)) return false;
   const Shape& x = graph.shape(node.inputs[0]);
   const Shape& weights = graph.shape(node.inputs[1]);
-  if (node.op.is<Conv, IntegerConv>()) return x.size() == 4;
-  return weights.size() <= x.size() && batch_axes(weights).element_count() == 1;
+  return node.op.is<Conv, IntegerConv>() || (weights.size() <= x.size() && batch_axes(weights).element_count() == 1);
 }
 
 EpilogueSupport support_on_bytes(const Graph& graph, const Node& node) {
   const Op& op = node.op;
-  if (op.is<IntegerConv, IntegerMatMul>() && has_constant_weights(graph, node)) {
-    return {.has_constant_weights = true,
+  if (op.is<IntegerConv>() || (op.is<IntegerMatMul>() && has_constant_weights(graph, node))) {
+    return {.has_constant_weights = has_constant_weights(graph, node),
             .drops_height = op.is<IntegerConv>(),
             .scales_sums = true,
             .computed_scale = true,
@@ -103,8 +102,8 @@ EpilogueSupport support_on_bytes(const Graph& graph, const Node& node) {
 EpilogueSupport support_on_floats(const Graph& graph, const Node& node, const Kernels& kernels) {
   const Op& op = node.op;
   const Shape& result = graph.dims(node.outputs[0]);
-  if (op.is<Conv, MatMul>() && has_constant_weights(graph, node))
-    return {.has_constant_weights = true,
+  if (op.is<Conv>() || (op.is<MatMul>() && has_constant_weights(graph, node)))
+    return {.has_constant_weights = has_constant_weights(graph, node),
             .drops_height = op.is<Conv>(),
             .bias = op.is<MatMul>(),
             .residual = true,

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "backend/weight_cache.hpp"
+#include "graph/builder.hpp"
 #include "ops/window.hpp"
 
 namespace halfpixel::cpu {
@@ -34,6 +36,9 @@ struct Phases {
   // taps is in none.
   std::vector<PhaseRun> exact_runs() const;
 
+  // Whether all() would have few weights of 0.
+  bool is_dense() const { return std::max(axis.stride, axis.span()) <= 16 * axis.kernel; }
+
   // The ordinary convolution may make more values of q than are needed, since it cannot pad by less than 0.
   int64_t first_q() const { return std::min(axis.pad_begin / axis.stride, kernel() - 1); }
   int64_t pad_begin() const { return kernel() - 1 - first_q(); }
@@ -46,10 +51,23 @@ struct Phases {
   int64_t surplus_after() const { return q_count() * axis.stride - surplus_before() - axis.output; }
 };
 
-// The weights of the ordinary convolution for one run on each axis. Its output channels are in the order group, phase
-// down, phase across, channel of the group. A tap that a phase lacks has the channel's zero point, or 0 if there are
-// none.
-Tensor phase_weights(const Tensor& weights, const Tensor& zero_points, int64_t groups, const Phases& down,
-                     const Phases& across, const PhaseRun& rows, const PhaseRun& columns, WeightCache& cache);
+// One ordinary convolution, which computes a run of phases on each axis.
+struct PhaseConv {
+  PhaseConv(std::span<const Phases> axes, std::span<const PhaseRun> runs);
+
+  Shape phases;  // How many it has on each axis.
+  Shape kernel;
+  // As [phase][tap]: the tap of the transposed convolution, or -1 for one that the phase lacks.
+  Tensor taps;
+};
+
+// Its weights, from those of the transposed convolution, constant or not. Its output channels are in the order group,
+// phase, channel of the group. A tap that a phase lacks has the channel's zero point, or 0 if there are none.
+ValueId phase_weights(Builder& builder, ValueId weights, ValueId zero_points, int64_t groups, const PhaseConv& conv,
+                      WeightCache& cache);
+
+// What make(resident) gives, for weights that a step will then pack. Arguments are as for WeightCache::derive.
+Tensor rearranged_weights(WeightCache& cache, const Tensor& weights, const TensorType& type,
+                          const std::string& cache_key, const std::function<Tensor(const Tensor&)>& make);
 
 }  // namespace halfpixel::cpu

@@ -4,8 +4,10 @@
 #include <optional>
 #include <set>
 
+#include "backends/cpu/dynamic_range.hpp"
 #include "backends/cpu/formulas.hpp"
 #include "backends/cpu/phases.hpp"
+#include "backends/cpu/wide_products.hpp"
 #include "core/elements.hpp"
 #include "core/error.hpp"
 #include "graph/compose.hpp"
@@ -17,7 +19,6 @@
 #include "ops/gather.hpp"
 #include "ops/integer_products.hpp"
 #include "ops/lookup.hpp"
-#include "ops/pool.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/reshape.hpp"
 #include "ops/unary.hpp"
@@ -52,13 +53,6 @@ Tensor repeated_indices(int64_t count, int64_t block, int64_t times) {
   return indices;
 }
 
-Shape with_height(const Shape& list, int64_t value) { return list.empty() ? list : Shape{value, list[0]}; }
-
-Window with_height(const Window& window) {
-  return {with_height(window.strides, 1),    with_height(window.dilations, 1), window.padding,
-          with_height(window.pads_begin, 0), with_height(window.pads_end, 0),  window.rounding};
-}
-
 WindowAxis transposed_axis(const Op& op, const Operands& in, size_t index) {
   const auto* integer = op.as<IntegerConvTranspose>();
   return integer != nullptr ? integer->axis(in, index) : op.as<ConvTranspose>()->axis(in, index);
@@ -79,13 +73,19 @@ WindowAxis typical_axis(const Graph& graph, const Node& node, size_t index) {
   return axis;
 }
 
-// With a stride or a dilation far beyond the kernel's size, the phases would be almost all zeros.
-bool has_dense_phases(const Graph& graph, const Node& node) {
-  for (size_t index = 0; index + 2 < graph.shape(node.inputs[0]).size(); ++index) {
-    const WindowAxis axis = typical_axis(graph, node, index);
-    if (std::max(axis.stride, axis.span()) > 16 * axis.kernel) return false;
-  }
-  return true;
+std::vector<Phases> phases_of(const Graph& graph, const Node& node) {
+  if (!graph.shape(node.inputs[1]).is_static()) throw unsupported("the shape of its weights varies");
+  std::vector<Phases> axes;
+  for (size_t index = 0; index + 2 < graph.shape(node.inputs[0]).size(); ++index)
+    axes.push_back({typical_axis(graph, node, index)});
+  return axes;
+}
+
+// With a stride or a dilation far beyond the whole output, nearly all of the phases would be cut away.
+bool has_useful_phases(const Phases& phases) {
+  constexpr int64_t kFewCells = 64;
+  const WindowAxis& axis = phases.axis;
+  return phases.is_dense() || std::max(axis.stride, axis.span()) <= std::max(axis.output, kFewCells);
 }
 
 // x * factor + one number. The product's step can add only what has an entry for each channel.
@@ -101,14 +101,14 @@ bool shifts_a_product(const Graph& graph, const Node& node) {
 
 bool needs_rewriting(const Graph& graph, const Node& node) {
   if (has_formula(graph, node) || shifts_a_product(graph, node)) return true;
-  if (!node.op.is<Pool, Conv, ConvTranspose, IntegerConv, IntegerConvTranspose>()) return false;
-  const Shape& x = graph.shape(node.inputs[0]);
-  if (x.size() > 4 || contains(x, 0) || contains(graph.shape(node.outputs[0]), 0)) return false;
-  if (node.op.is<Pool>()) return x.size() == 3;
-  const GraphOperands in(graph, node.inputs);
-  if (!in->known(1) || !in->known(kWeightZeroOperand)) return false;
-  if (node.op.is<ConvTranspose, IntegerConvTranspose>()) return has_dense_phases(graph, node);
-  return x.size() == 3 || Convolution::of(node.op)->has_multiplier(in->shape(1));
+  const std::optional<Convolution> convolution = Convolution::of(node.op);
+  if (!convolution || contains(graph.shape(node.inputs[0]), 0) || contains(graph.shape(node.outputs[0]), 0))
+    return false;
+  if (node.op.is<ConvTranspose, IntegerConvTranspose>())
+    return std::ranges::all_of(phases_of(graph, node), has_useful_phases);
+  const ValueId bias = node.input(kBiasOperand);
+  const bool has_fed_bias = !convolution->is_integer && bias != kAbsent && graph.constant(bias) == nullptr;
+  return has_fed_bias || convolution->has_multiplier(graph.shape(node.inputs[1]));
 }
 
 class KernelRewriter {
@@ -139,33 +139,22 @@ class KernelRewriter {
       const ValueId shifts = builder().add(Expand{}, {in[1], builder().ints({graph_.shape(result).back()})});
       return rewriter_.bind(result, builder().add(node.op, {in[0], shifts}));
     }
-    // A line is an image one row high.
-    const bool is_line = builder().rank(in[0]) == 3;
-    for (size_t i = 0; is_line && i < std::min<size_t>(in.size(), 2); ++i) {
-      const Shape shape = builder().dims(in[i]);
-      in[i] = reshape(builder(), in[i], {shape[0], 1, shape[1], shape[2]});
-    }
-    ValueId y = kAbsent;
-    if (const auto* pool = node.op.as<Pool>()) {
-      y = builder().add(Pool{pool->kind, with_height(pool->kernel, 1), with_height(pool->window), pool->divisor}, in);
-    } else if (node.op.is<Conv, IntegerConv>()) {
-      Convolution convolution = *Convolution::of(node.op);
-      if (is_line) convolution.conv.window = with_height(convolution.conv.window);
-      y = convolve(convolution, in);
-    } else {
-      y = convolve_by_phases(node, in, result);
-    }
-    rewriter_.bind(result, is_line ? reshape(builder(), y, graph_.dims(result)) : y);
+    const bool is_transposed = node.op.is<ConvTranspose, IntegerConvTranspose>();
+    const ValueId y = is_transposed ? convolve_by_phases(node, in, result) : convolve(*Convolution::of(node.op), in);
+    rewriter_.bind(result, y);
   }
 
-  // With a multiplier, each input channel is repeated so that each output channel has its own.
+  // With a multiplier, each input channel is repeated so that each output channel has its own. A bias of floats that
+  // is not constant is added afterwards, as a residual is.
   ValueId convolve(Convolution convolution, std::vector<ValueId> in) {
     if (const Shape weights = builder().shape(in[1]); convolution.has_multiplier(weights)) {
       const int64_t channels = std::exchange(convolution.conv.groups, weights[0]);
-      in[0] =
-          builder().add(Gather{3}, {in[0], builder().constant(repeated_indices(channels, 1, weights[0] / channels))});
+      const ValueId repeated = builder().constant(repeated_indices(channels, 1, weights[0] / channels));
+      in[0] = builder().add(Gather{std::ssize(weights) - 1}, {in[0], repeated});
     }
-    return builder().add(convolution.op(), in);
+    const ValueId bias = in.size() > kBiasOperand ? in[kBiasOperand] : kAbsent;
+    if (convolution.is_integer || bias == kAbsent || builder().value(bias)) return builder().add(convolution.op(), in);
+    return binary(builder(), Binary::Kind::kAdd, builder().add(convolution.op(), {in[0], in[1]}), bias);
   }
 
   // Gives each phase its own copy of whatever there is one of for each output channel.
@@ -181,75 +170,106 @@ class KernelRewriter {
   }
 
   // One ordinary convolution, for a run of phases on each axis, and then the activation, if there is one.
-  ValueId convolve_run(Convolution convolution, std::vector<ValueId> in, const Phases& down, const Phases& across,
-                       const PhaseRun& rows, const PhaseRun& columns, const Node* activation) {
+  ValueId convolve_run(Convolution convolution, std::vector<ValueId> in, std::span<const Phases> axes,
+                       std::span<const PhaseRun> runs, const Node* activation) {
     const int64_t groups = convolution.conv.groups;
     const int64_t outputs = builder().shape(in[1])[0];
-    in[1] = builder().constant(phase_weights(builder().value(in[1]), builder().value(in[kWeightZeroOperand]), groups,
-                                             down, across, rows, columns, weights_));
-    repeat_for_phases(repeated_indices(outputs, outputs / groups, rows.phases.size() * columns.phases.size()),
-                      convolution, in);
+    const PhaseConv conv(axes, runs);
+    in[1] = phase_weights(builder(), in[1], in[kWeightZeroOperand], groups, conv, weights_);
+    repeat_for_phases(repeated_indices(outputs, outputs / groups, conv.phases.element_count()), convolution, in);
     // A run that lacks the outer taps needs less padding. Where that is less than none, it makes too many outputs.
-    const Shape before = {down.pad_begin() - rows.first_tap, across.pad_begin() - columns.first_tap};
-    const Shape after = {down.pad_end() - (down.kernel() - 1 - rows.last_tap()),
-                         across.pad_end() - (across.kernel() - 1 - columns.last_tap())};
+    const auto before = [&](size_t i) { return axes[i].pad_begin() - runs[i].first_tap; };
+    const auto after = [&](size_t i) { return axes[i].pad_end() - (axes[i].kernel() - 1 - runs[i].last_tap()); };
     const auto positive = [](int64_t cells) { return std::max<int64_t>(cells, 0); };
-    convolution.conv.window = {.dilations = {rows.dilation, columns.dilation},
-                               .pads_begin = {positive(before[0]), positive(before[1])},
-                               .pads_end = {positive(after[0]), positive(after[1])}};
-    const ValueId y = activate(convolve(convolution, in), activation);
-    return crop(crop(y, 1, positive(-before[0]), positive(-after[0])), 2, positive(-before[1]), positive(-after[1]));
+    Window& window = convolution.conv.window;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      window.dilations.push_back(runs[i].dilation);
+      window.pads_begin.push_back(positive(before(i)));
+      window.pads_end.push_back(positive(after(i)));
+    }
+    ValueId y = activate(convolve(convolution, in), activation);
+    for (size_t i = 0; i < axes.size(); ++i) y = crop(y, i, positive(-before(i)), positive(-after(i)));
+    return y;
   }
 
   ValueId activate(ValueId y, const Node* activation) {
     return activation == nullptr ? y : builder().add(activation->op, {y, rewriter_[activation->input(1)]});
   }
 
-  // Every phase, with channels in the order group, phase down, phase across, channel of the group.
-  ValueId convolve_runs(const Convolution& convolution, const std::vector<ValueId>& in, const Phases& down,
-                        const Phases& across, const Node* activation) {
-    const auto runs = [&](const Phases& axis) {
-      return convolution.is_integer ? std::vector{axis.all()} : axis.exact_runs();
-    };
-    const int64_t groups = convolution.conv.groups;
-    const int64_t outputs = builder().shape(in[1])[0];
-    const Shape order = {groups, down.axis.stride, across.axis.stride, outputs / groups};
+  // What a phase with no taps comes to, in the shape of `like`. Integers are scaled from it, by one tap of zeros.
+  ValueId bias_alone(const Convolution& convolution, const std::vector<ValueId>& in, std::span<const Phases> axes,
+                     ValueId like, const Node* activation) {
+    if (convolution.is_integer)
+      return convolve_run(convolution, in, axes, std::vector(axes.size(), PhaseRun{{-1, 0}, 0, 1}), activation);
+    const ValueId bias = in[kBiasOperand] != kAbsent ? in[kBiasOperand] : builder().scalar(DType::kFloat32, 0);
+    Shape dims = builder().dims(like);
+    dims.back() = builder().shape(in[1])[0];
+    return builder().add(Expand{}, {activate(bias, activation), builder().list_of_dims(dims)});
+  }
+
+  // Every phase, with channels in this order: group, the phase on each axis, channel of the group.
+  ValueId convolve_runs(const Convolution& convolution, const std::vector<ValueId>& in, std::span<const Phases> axes,
+                        const Shape& order, const Node* activation) {
+    std::vector<std::vector<PhaseRun>> choices;
+    Shape counts;
+    for (const Phases& axis : axes) {
+      choices.push_back(convolution.is_integer && axis.is_dense() ? std::vector{axis.all()} : axis.exact_runs());
+      counts.push_back(std::ssize(choices.back()));
+    }
+    const int64_t outputs = order[0] * order.back();
     const Shape strides = dense_strides(order);
     // Where each channel is among the parts. A phase with no taps is just the bias, which is counted from the end.
-    Tensor places = repeated_indices(outputs, outputs / groups, down.axis.stride * across.axis.stride);
+    Tensor places = repeated_indices(outputs, order.back(), spatial(order).element_count());
     for (int64_t& place : places.values<int64_t>()) place -= outputs;
     std::vector<ValueId> parts;
     int64_t channels = 0;
-    for (const PhaseRun& rows : runs(down)) {
-      for (const PhaseRun& columns : runs(across)) {
-        parts.push_back(convolve_run(convolution, in, down, across, rows, columns, activation));
-        const int64_t first = rows.phases.begin * strides[1] + columns.phases.begin * strides[2];
-        for_each_index({groups, rows.phases.size(), columns.phases.size(), order[3]},
-                       [&](const Shape& at, int64_t /*position*/) {
-                         places.values<int64_t>()[first + dot(at, strides)] = channels++;
-                       });
+    for_each_index(counts, [&](const Shape& choice, int64_t /*position*/) {
+      std::vector<PhaseRun> runs;
+      Shape own = order;
+      int64_t first = 0;
+      for (size_t i = 0; i < axes.size(); ++i) {
+        const Interval phases = runs.emplace_back(choices[i][choice[i]]).phases;
+        own[i + 1] = phases.size();
+        first += phases.begin * strides[i + 1];
       }
-    }
-    if (channels < order.element_count()) {
-      const ValueId bias = in[kBiasOperand] != kAbsent ? in[kBiasOperand] : builder().scalar(DType::kFloat32, 0);
-      Shape dims = builder().dims(parts[0]);
-      dims.back() = outputs;
-      parts.push_back(builder().add(Expand{}, {activate(bias, activation), builder().list_of_dims(dims)}));
-    }
+      parts.push_back(convolve_run(convolution, in, axes, runs, activation));
+      for_each_index(own, [&](const Shape& at, int64_t /*position*/) {
+        places.values<int64_t>()[first + dot(at, strides)] = channels++;
+      });
+    });
+    if (channels < order.element_count()) parts.push_back(bias_alone(convolution, in, axes, parts[0], activation));
     if (parts.size() == 1) return parts[0];
-    return builder().add(Gather{3}, {builder().add(Concat{3}, parts), builder().constant(places)});
+    const int64_t last = std::ssize(axes) + 1;
+    return builder().add(Gather{last}, {builder().add(Concat{last}, parts), builder().constant(places)});
+  }
+
+  // From channels in that order to each axis's phases side by side.
+  ValueId interleave(ValueId y, const Shape& order) {
+    const int64_t count = std::ssize(order) - 2;
+    Shape made = builder().dims(y);
+    if (count > 1 || order[0] > 1) {
+      Shape apart = made.slice(0, count + 1);
+      apart.append(order);
+      Shape permutation = {0};
+      for (int64_t i = 1; i <= count; ++i) permutation.append({i, count + 1 + i});
+      permutation.append({count + 1, 2 * count + 2});
+      y = transpose(builder(), reshape(builder(), y, apart), permutation);
+    }
+    Shape strides = order;
+    strides[0] = strides.back() = 1;
+    made.back() = order[0] * order.back();
+    return builder().add(
+        Reshape{}, {y, binary(builder(), Binary::Kind::kMul, builder().list_of_dims(made), builder().ints(strides))});
   }
 
   // Ordinary convolutions make the phases, and a transpose interleaves them. An activation that follows moves in front
   // of the transpose, where it can fuse; `result` then becomes its output.
   ValueId convolve_by_phases(const Node& node, std::vector<ValueId> in, ValueId& result) {
     const Convolution convolution = *Convolution::of(node.op);
-    const GraphOperands operands(graph_, node.inputs);
-    const size_t axes = operands->rank(0) - 2;
-    const Phases down{axes == 2 ? typical_axis(graph_, node, 0) : WindowAxis{}};
-    const Phases across{typical_axis(graph_, node, axes - 1)};
-    const int64_t groups = convolution.conv.groups;
-    const int64_t outputs = operands->shape(1)[0];
+    const std::vector<Phases> axes = phases_of(graph_, node);
+    Shape order = {convolution.conv.groups};
+    for (const Phases& phases : axes) order.push_back(phases.axis.stride);
+    order.push_back(graph_.shape(node.inputs[1])[0] / order[0]);
 
     // The output's sizes, which come after the operands of an ordinary convolution, are dropped.
     in.resize(convolution.is_integer ? kWeightZeroOperand + 1 : kBiasOperand + 1, kAbsent);
@@ -262,21 +282,15 @@ class KernelRewriter {
       absorbed_.insert(next);
       result = next->outputs[0];
     }
-    ValueId y = convolve_runs(convolution, in, down, across, is_activation ? next : nullptr);
-    const Shape made = builder().dims(y);
-    y = reshape(builder(), y, {made[0], made[1], made[2], groups, down.axis.stride, across.axis.stride, -1});
-    y = transpose(builder(), y, {0, 1, 4, 2, 5, 3, 6});
-    const ValueId sizes =
-        binary(builder(), Binary::Kind::kMul, builder().list_of_dims({made[0], made[1], made[2], outputs}),
-               builder().ints({1, down.axis.stride, across.axis.stride, 1}));
-    y = builder().add(Reshape{}, {y, sizes});
-    return crop(crop(y, 1, down.surplus_before(), down.surplus_after()), 2, across.surplus_before(),
-                across.surplus_after());
+    ValueId y = interleave(convolve_runs(convolution, in, axes, order, is_activation ? next : nullptr), order);
+    for (size_t i = 0; i < axes.size(); ++i) y = crop(y, i, axes[i].surplus_before(), axes[i].surplus_after());
+    return y;
   }
 
-  // Without this many cells at each end.
-  ValueId crop(ValueId y, int64_t axis, int64_t before, int64_t after) {
-    return before + after == 0 ? y : slice_axis(builder(), y, axis, before, after > 0 ? -after : kToEnd);
+  // Without this many cells at each end of a spatial axis.
+  ValueId crop(ValueId y, size_t axis, int64_t before, int64_t after) {
+    if (before + after == 0) return y;
+    return slice_axis(builder(), y, static_cast<int64_t>(axis) + 1, before, after > 0 ? -after : kToEnd);
   }
 
   const Graph& graph_;
@@ -289,6 +303,7 @@ class KernelRewriter {
 }  // namespace
 
 Graph rewrite_for_kernels(Graph graph, WeightCache& weights) {
+  graph = spell_wide_products(multiply_ranges_as_bytes(std::move(graph), weights));
   if (std::ranges::none_of(graph.nodes, [&](const Node& node) { return needs_rewriting(graph, node); })) return graph;
   return KernelRewriter(graph, weights).run();
 }

@@ -5,8 +5,8 @@
 
 namespace halfpixel::cpu {
 
-// Spells nodes that have no kernel of their own in terms of those that have: a transposed convolution, a window with
-// one spatial axis, a depthwise convolution with a multiplier, and those of formulas.hpp.
+// Spells nodes that have no kernel of their own in terms of those that have: a transposed convolution, a depthwise one
+// with a multiplier, one whose bias is computed, and those of formulas.hpp, dynamic_range.hpp and wide_products.hpp.
 Graph rewrite_for_kernels(Graph graph, WeightCache& weights);
 
 }  // namespace halfpixel::cpu

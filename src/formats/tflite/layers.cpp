@@ -86,16 +86,14 @@ ValueId with_dynamic_range(const NodeReader& node, const Layer& layer) {
   const ValueIds quantized = builder.add_node(quantize, {layer.x});
   const ValueId x_scales = quantized[1];
   const ValueId w_scales = builder.constant(Tensor::from({std::ssize(scales)}, scales));
+  // The next layer rounds again, where the last bit can decide a step, so the factors go on in LiteRT's order. Where
+  // they go one by one, a constant would be folded into the weights, and round them. Times a computed 1, it is not.
+  const bool are_joined = is_matmul || is_uniform || layer.is_depthwise;
+  const ValueId factor = are_joined ? x_scales : node.add(Unary{Unary::Kind::kClamp, 1, 1}, {x_scales});
   const ValueId sums =
       node.add(layer.op, {quantized[0], cast(builder, layer.weights, DType::kFloat32), kAbsent, layer.sizes});
-
-  // The next layer rounds again, where the last bit can decide a step, so the factors go on in LiteRT's order.
-  if (is_matmul || is_uniform || layer.is_depthwise) {
-    return plus_bias(builder, binary(builder, kMul, sums, binary(builder, kMul, w_scales, x_scales)), layer.bias);
-  }
-  // A constant factor would be folded into the weights, and round them. Times a computed 1, it is not constant.
-  const ValueId apart = binary(builder, kMul, w_scales, node.add(Unary{Unary::Kind::kClamp, 1, 1}, {x_scales}));
-  return plus_bias(builder, binary(builder, kMul, binary(builder, kMul, sums, apart), x_scales), layer.bias);
+  const ValueId y = binary(builder, kMul, sums, binary(builder, kMul, w_scales, factor));
+  return plus_bias(builder, are_joined ? y : binary(builder, kMul, y, x_scales), layer.bias);
 }
 
 }  // namespace

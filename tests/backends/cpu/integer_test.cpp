@@ -15,49 +15,11 @@
 #include "ops/resize.hpp"
 #include "ops/unary.hpp"
 #include "support/backends.hpp"
+#include "support/random_integers.hpp"
 #include "support/random_nodes.hpp"
 
 namespace halfpixel::test {
 namespace {
-
-DType byte_type(RandomGraph& g) { return g.pick({DType::kInt8, DType::kUint8}); }
-
-// One tensor in six has only the extremes, which is where a 16-bit partial sum would saturate.
-Tensor integers(RandomGraph& g, DType dtype, const Shape& shape, Bounds bounds) {
-  Tensor tensor(dtype, shape);
-  const bool is_extreme = g.one_in(6);
-  for (int64_t i = 0; i < shape.element_count(); ++i) {
-    write_integer(tensor, i, is_extreme ? g.pick({bounds.low, bounds.high}) : g.between(bounds.low, bounds.high));
-  }
-  return tensor;
-}
-
-ValueId constant_bytes(RandomGraph& g, DType dtype, const Shape& shape) {
-  return g.constant(integers(g, dtype, shape, bounds_of(dtype)));
-}
-
-ValueId input_bytes(RandomGraph& g, DType dtype, const Shape& shape) {
-  return g.input(type_of(g.inputs.emplace_back(integers(g, dtype, shape, bounds_of(dtype)))));
-}
-
-// From 2^low to 2^high. A power of two makes ties common.
-float random_scale(RandomGraph& g, int low, int high) {
-  const float scale = std::ldexp(1.0F, static_cast<int>(g.between(low, high - 1)));
-  return g.one_in(4) ? scale : scale * g.floats({}, 1, 2).values<float>()[0];
-}
-
-Quantization random_quantization(RandomGraph& g, DType dtype) {
-  const Bounds bounds = bounds_of(dtype);
-  return {dtype, random_scale(g, -6, -2),
-          static_cast<int32_t>(g.one_in(3) ? bounds.low : g.between(bounds.low, bounds.high))};
-}
-
-Bounds random_bounds(RandomGraph& g, const Quantization& output) {
-  Bounds bounds = bounds_of(output.dtype);
-  if (g.one_in(2)) bounds.low = output.zero_point;
-  if (g.one_in(4)) bounds.high = static_cast<int32_t>(g.between(output.zero_point, bounds.high));
-  return bounds;
-}
 
 ValueId maybe_lookup(RandomGraph& g, ValueId x) {
   if (g.dtype(x) == DType::kInt32 || !g.one_in(4)) return x;
@@ -167,7 +129,7 @@ TEST(CpuInteger, MatMul) {
 }
 
 TEST(CpuInteger, MatMulOfTwoActivations) {
-  expect_cpu_matches_reference({.seeds = 200, .kernel = "batched matrix"}, [](RandomGraph& g) {
+  expect_cpu_matches_reference({.seeds = 200, .kernel = "batched matrix of bytes"}, [](RandomGraph& g) {
     const MatMul matmul{.transpose_b = g.one_in(2)};
     const int64_t depth = g.channels();
     const int64_t columns = g.channels() * g.between(1, 2);

@@ -4,7 +4,6 @@
 
 #include "backends/cpu/steps/products/packed_gemm.hpp"
 #include "backends/cpu/steps/steps.hpp"
-#include "core/limits.hpp"
 #include "ops/products.hpp"
 #include "ops/rearrange.hpp"
 
@@ -22,41 +21,56 @@ ConvShape at_nominal_size(ConvShape shape, const Shape& common, bool is_conv) {
   const auto resize = [](WindowAxis& axis, int64_t output) {
     axis.input += output - std::exchange(axis.output, output);
   };
-  int64_t rows = 1;
-  for (size_t axis = 0; !is_conv && axis + 1 < common.size(); ++axis) rows *= size(axis);
-  shape.images = is_conv ? size(0) : 1;
-  resize(shape.down, is_conv ? size(1) : rows);
-  resize(shape.across, is_conv ? size(2) : 1);
+  if (is_conv && common.size() > 3) {
+    shape.images = size(0);
+    if (common.size() == 5) resize(shape.deep, size(1));
+    resize(shape.down, size(common.size() - 3));
+    resize(shape.across, size(common.size() - 2));
+    return shape;
+  }
+  int64_t pixels = 1;
+  for (size_t axis = 0; axis + 1 < common.size(); ++axis) pixels *= size(axis);
+  shape.images = 1;
+  resize(shape.down, shape.is_line ? 1 : pixels);
+  resize(shape.across, shape.is_line ? pixels : 1);
   return shape;
+}
+
+ConvShape as_matrix(const Graph& graph, const Node& node) {
+  const Extents out = extents_of(graph.shape(node.outputs[0]));
+  return {.down = {out.rows, out.rows},
+          .across = {out.width, out.width},
+          .channels = graph.shape(node.inputs[0]).back(),
+          .outputs = out.channels};
+}
+
+PackedGemm pack_floats(Lowering& lowering, const Node& node, const ConvShape& shape) {
+  const ProductLayer layer = describe_float_layer(lowering, node, shape);
+  return {lowering, layer, choose_float_kernel(lowering.machine, layer)};
 }
 
 }  // namespace
 
-std::optional<ConvShape> conv_shape(const Conv& conv, const Shape& x, const Shape& weights) {
-  if (x.size() != 4) return std::nullopt;
-  const WindowAxes axes = slide_all(conv.window, x, spatial(weights));
-  const ConvShape shape{x[0], axes[1], axes[2], x[3], weights[0], conv.groups};
-  // Offsets into the padded rows under one output row are 32-bit.
-  const double under_a_row = static_cast<double>(std::max(shape.down.span(), shape.down.stride) * shape.channels) *
-                             static_cast<double>(shape.padded_width());
-  return under_a_row * 16 <= kMaxElements ? std::optional(shape) : std::nullopt;
-}
-
 std::optional<ConvShape> product_shape(const Graph& graph, const Node& node) {
-  const Fused* fused = as_fused(node.op);
-  if (fused == nullptr || !fused->has_constant_weights) return std::nullopt;
-  const Shape& a = graph.shape(node.inputs[0]);
-  if (const Conv* conv = ProductView(fused->head).conv) return conv_shape(*conv, a, graph.shape(node.inputs[1]));
-  const Extents out = extents_of(graph.shape(node.outputs[0]));
-  return ConvShape{
-      .down = {out.rows, out.rows}, .across = {out.width, out.width}, .channels = a.back(), .outputs = out.channels};
+  if (!has_plain_bias(graph, node)) return std::nullopt;
+  const Conv* conv = ProductView(head_of(node.op)).conv;
+  if (conv == nullptr) return has_constant_weights(node) ? std::optional(as_matrix(graph, node)) : std::nullopt;
+  const Shape& weights = graph.shape(node.inputs[1]);
+  ConvShape shape = window_shape(conv->window, graph.shape(node.inputs[0]), spatial(weights));
+  shape.outputs = weights[0];
+  shape.groups = conv->groups;
+  if (shape.is_line && shape.is_pointwise() && !shape.is_depthwise()) {
+    std::swap(shape.down, shape.across);
+    shape.is_line = false;
+  }
+  return shape.can_be_staged() ? std::optional(shape) : std::nullopt;
 }
 
 ValueId planar_source(const Graph& graph, const ConvShape& shape, ValueId x) {
   constexpr int64_t kMaxPlanes = 8;
   const Node* producer = graph.producer(x);
-  const auto* transpose = producer != nullptr ? producer->op.as<Transpose>() : nullptr;
-  const bool is_planar = transpose != nullptr && transpose->permutation == to_channels_last(4);
+  const auto* transpose = producer != nullptr && !shape.is_line ? producer->op.as<Transpose>() : nullptr;
+  const bool is_planar = transpose != nullptr && transpose->permutation == to_channels_last(graph.shape(x).size());
   return is_planar && shape.taps() > 1 && shape.channels <= kMaxPlanes && shape.groups == 1 ? producer->inputs[0]
                                                                                             : kAbsent;
 }
@@ -75,6 +89,10 @@ std::string ProductLayer::cache_key() const {
 }
 
 ProductLayer describe_layer(const Graph& graph, const Node& node, const ConvShape& shape) {
+  if (!has_constant_weights(node)) {
+    const Tensor* bias = graph.constant(node.input(kBiasOperand));
+    return {.shape = shape, .weights = {}, .bias = bias != nullptr && is_float(bias->dtype()) ? *bias : Tensor()};
+  }
   const Fused& fused = *as_fused(node.op);
   const MatMul* matmul = ProductView(fused.head).matmul;
   ProductLayer layer{.shape = at_nominal_size(shape, fused.common_shape, matmul == nullptr),
@@ -100,14 +118,18 @@ bool is_small_head(const Lowering& lowering, const Node& node, const ProductLaye
 ProductLayer describe_float_layer(Lowering& lowering, const Node& node, const ConvShape& shape) {
   constexpr int64_t kMostImageChannels = 4;
   ProductLayer layer = describe_layer(lowering.graph, node, shape);
+  if (!layer.weights) return layer;
   const bool is_first = layer.is_planar || shape.channels <= kMostImageChannels;
   layer.may_round = lowering.may_round(node) && !is_first && !is_small_head(lowering, node, layer);
   layer.format = product_format(lowering, node, shape);
+  layer.reads_halves = !layer.is_planar && lowering.format_of(node.inputs[0]).is_half();
   if (layer.bias && layer.format.is_half()) layer.bias = layer.format.convert(layer.bias.reshaped({shape.outputs}));
   return layer;
 }
 
 const GemmKernel& choose_float_kernel(const Machine& machine, const ProductLayer& layer) {
+  // The second row converts its input while it stages it.
+  if (layer.format.is_half()) return *machine.half_kernels->gemm[layer.reads_halves ? 0 : 1];
   // Plain float32 has a loop of its own for this, which a row of several lanes for each output cannot match.
   const WindowAxis& across = layer.shape.across;
   const bool shares_inputs = layer.is_planar && across.kernel == 3 && across.stride == 2 && across.dilation == 1;
@@ -128,19 +150,9 @@ bool lower_float_product(Lowering& lowering, const Node& node) {
   if (!shape) return false;
   if (shape->is_depthwise()) {
     lowering.emit(make_depthwise_conv(lowering, node, *shape), node, "depthwise");
-  } else if (auto step = suits_winograd(*shape) ? make_winograd_conv(lowering, node, *shape) : nullptr) {
-    const std::string name = std::move(step->profile.kernel);
-    lowering.emit(std::move(step), node, name);
-  } else {
-    auto packed = lowering.once(node, [&] {
-      const ProductLayer layer = describe_float_layer(lowering, node, *shape);
-      if (!layer.format.is_half()) return PackedGemm(lowering, layer, choose_float_kernel(lowering.machine, layer));
-      // The second row converts its input while it stages it.
-      const bool reads_halves = !layer.is_planar && lowering.format_of(node.inputs[0]).is_half();
-      return PackedGemm(lowering, layer, *lowering.machine.half_kernels->gemm[reads_halves ? 0 : 1]);
-    });
-    const char* name = packed->layout.kernel().name;
-    lowering.emit(make_gemm(lowering, node, *shape, std::move(packed), nullptr), node, name);
+  } else if (!lower_winograd(lowering, node, *shape)) {
+    const auto pack = [&] { return pack_floats(lowering, node, *shape); };
+    lower_gemm(lowering, node, *shape, once_unless_fed(lowering, node, pack), nullptr);
   }
   return true;
 }

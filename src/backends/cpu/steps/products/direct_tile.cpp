@@ -12,27 +12,27 @@ DirectTile::DirectTile(const Machine& machine, const ConvShape& shape, const Win
       kernels_(machine.kernels_for(pixels())),
       panels_(pixels(), kernels_.lanes, kernels_.panel_vectors, 1, machine.cache_bytes) {}
 
-// As [pixel][tap][channel].
-void DirectTile::copy_windows(const WinogradPatches& patches, float* to) const {
-  for (int64_t pixel = 0; pixel < pixels(); ++pixel) {
-    for (int64_t tap = 0; tap < 9; ++tap, to += patches.channels) {
+// As [pixel][tap][frame][channel].
+void DirectTile::copy_windows(std::span<const WinogradPatches> frames, float* to) const {
+  for (int64_t i = 0; i < pixels() * 9; ++i) {
+    const int64_t pixel = i / 9;
+    const int64_t tap = i % 9;
+    for (const WinogradPatches& patches : frames) {
       const float* row = patches.rows[pixel / side_ + tap / 3];
       const int64_t column = patches.first_column + pixel % side_ + tap % 3;
-      if (row != nullptr && column >= 0 && column < patches.width) {
-        std::copy_n(row + column * patches.stride, patches.channels, to);
-      } else {
-        std::fill_n(to, patches.channels, 0.0F);
-      }
+      const bool is_inside = row != nullptr && column >= 0 && column < patches.width;
+      to = is_inside ? std::copy_n(row + column * patches.stride, patches.channels, to)
+                     : std::fill_n(to, patches.channels, 0.0F);
     }
   }
 }
 
-void DirectTile::run(const WinogradPatches& patches, const Output* rows, int64_t count, float* scratch) const {
+void DirectTile::run(std::span<const WinogradPatches> frames, const Output* rows, int64_t count, float* scratch) const {
   float* packed = scratch;
   float* by_output = packed + packed_floats();
   float* by_pixel = by_output + outputs_ * pixels();
   float* windows = by_pixel + pixels() * outputs_;
-  copy_windows(patches, windows);
+  copy_windows(frames, windows);
   for (int64_t panel = 0; panel < panels_.count(); ++panel) {
     const Interval own = panels_.outputs(panel);
     pack_panel(kernels_, {windows, depth_, 1}, own, depth_, packed);

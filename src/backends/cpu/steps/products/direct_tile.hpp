@@ -14,13 +14,14 @@ class DirectTile {
 
   int64_t scratch_floats() const { return pixels() * (depth_ + 2 * outputs_) + packed_floats(); }
 
-  // Computes the first of `patches`. `rows` are the outputs for the first `count` rows of its tile.
-  void run(const WinogradPatches& patches, const Output* rows, int64_t count, float* scratch) const;
+  // Computes the first patch, which is given for each frame under the window. `rows` are the outputs for the first
+  // `count` rows of its tile.
+  void run(std::span<const WinogradPatches> frames, const Output* rows, int64_t count, float* scratch) const;
 
  private:
   int64_t pixels() const { return side_ * side_; }
   int64_t packed_floats() const { return panels_.padded_outputs() * depth_; }
-  void copy_windows(const WinogradPatches& patches, float* to) const;
+  void copy_windows(std::span<const WinogradPatches> frames, float* to) const;
 
   const WinogradWeights& weights_;
   int64_t side_;

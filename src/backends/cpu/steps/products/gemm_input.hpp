@@ -12,7 +12,7 @@
 
 namespace halfpixel::cpu {
 
-// Whole rows of the output, or some columns of one row.
+// Whole rows of the output's buffer, or some columns of one row.
 struct Block {
   Interval rows;
   Interval columns;
@@ -39,6 +39,7 @@ class GemmInput : public ProductStep {
   GemmArgs locate_input(const Task& task, const Constants& known, const Block& block) const;
   // What the block that starts at this pixel will read, if that is one run of memory.
   Prefetch input_of_block(const Task& task, int64_t y, int64_t x) const;
+  // Of one frame.
   int64_t staged_row_bytes() const { return packed->lines.per_row * staged_width_ * pixel_bytes(); }
 
   const std::shared_ptr<const PackedGemm> packed;
@@ -53,21 +54,23 @@ class GemmInput : public ProductStep {
     return {packed->lines.per_row, line, shape.down.dilation * packed->lines.per_row * line};
   }
   int64_t input_row(int64_t y) const {
-    const ImageRow row(shape.down, y);
-    return row.top + shape.down.source(row.in_image, 0);
+    const Strip at = shape.strip({y, y + 1});
+    return shape.input_row(at, 0, shape.down.source(at.row, 0));
   }
   const std::byte* input_at(const View& input, int64_t y, int64_t x) const {
     return input.data + (input.position(y) * input.width + x) * stride_of(input) * source_bytes_;
   }
   // In the source's elements.
   int64_t stride_of(const View& input) const { return inputs[0].is_half ? 2 * input.stride : input.stride; }
-  void stage_row(const View& input, int64_t image, int64_t y, int64_t left, int32_t zero_point, std::byte* to) const;
+  void stage_planes(const View& input, int64_t row, Interval columns, int64_t line, std::byte* to) const;
+  void stage_row(const View& input, int64_t row, int64_t left, int32_t zero_point, std::byte* to) const;
   void stage(const View& input, const Block& block, int32_t zero_point, std::byte* to) const;
+  void stage_stretch(const View& input, Interval rows, int32_t zero_point, std::byte* to) const;
 
-  bool is_planar_ = false;
   bool is_staged_ = false;
   int64_t source_bytes_ = 0;
   int64_t staged_width_ = 1;  // In pixels.
+  int64_t staged_rows_ = 1;   // For each frame under the window.
   // Places in the scratch memory.
   int64_t offsets_at_ = 0;
   int64_t terms_at_ = 0;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/cpu/steps/products/fed_weights.hpp"
 #include "backends/cpu/steps/products/gemm_input.hpp"
 #include "core/limits.hpp"
 
@@ -21,7 +22,11 @@ class GemmStep final : public GemmInput {
       : GemmInput(given, std::move(gemm), std::move(requantizer)) {
     open_input(lowering, node.inputs[0]);
     weight_bytes = shape.groups * layout_.bytes();
-    first_weights = layout_.panel_of(weights_, layout_.slice_at(0), 0);
+    if (weights_ != nullptr) {
+      first_weights = layout_.panel_of(weights_, layout_.slice_at(0), 0);
+    } else {
+      open_fed_weights(pack_fed_weights(lowering, node, shape, packed), weight_bytes);
+    }
     weights_stay_ = weight_bytes <= lowering.machine.cache_bytes / 2 && kernel.narrow == nullptr;
     is_output_large_ = shape.output_pixels() * shape.outputs * kFloatBytes > 2 * lowering.machine.cache_bytes;
     cycles = layout_.cycles(shape.output_pixels()) * static_cast<double>(shape.groups);
@@ -41,11 +46,11 @@ class GemmStep final : public GemmInput {
     if (unit_ == Unit::kColumns) return run_columns(task, known);
     const Interval rows = unit_ == Unit::kRow ? task.units : Interval{0, all_rows()};
     // Each block fetches the weights that do not stay, so none should be small.
-    const bool is_even = !weights_stay_ && is_pointwise;
+    const bool is_even = !weights_stay_ && (is_pointwise || shape.is_line);
     const int64_t most = is_even ? ceil_div(rows.size(), ceil_div(rows.size(), block_rows_)) : block_rows_;
     for (int64_t y = rows.begin, count = 0; y < rows.end; y += count) {
       count = std::min({rows.end - y, most, rows_together(task, y), input_rows_together(task, y)});
-      multiply(task, known, {{y, y + count}, {0, shape.across.output}}, panels,
+      multiply(task, known, {{y, y + count}, {0, shape.width()}}, panels,
                prefetch_after(y == rows.begin, y + count == rows.end));
     }
   }
@@ -73,7 +78,8 @@ class GemmStep final : public GemmInput {
     if (is_pointwise && (kernel.can_resume || kernel.scale_inputs != nullptr) && !weights_stay_)
       return ceil_div(cache_bytes / 3, layout_.slice_at(0).size() * kernel.group * kernel.input_bytes);
     constexpr int64_t kNearBytes = 24 << 10;
-    const int64_t read = shape.channels * shape.down.stride * std::min(shape.across.stride, shape.padded_width());
+    const int64_t read = shape.channels * shape.deep.kernel * shape.down.stride *
+                         std::min(shape.across.stride, padded_length(shape.across));
     const int64_t budget = weight_bytes <= kNearBytes ? kNearBytes : cache_bytes / (weights_stay_ ? 8 : 2);
     return std::max<int64_t>(budget / (kernel.input_bytes * (read + shape.outputs)), is_pointwise ? 48 : 192);
   }
@@ -81,14 +87,18 @@ class GemmStep final : public GemmInput {
   void choose_blocks(int64_t cache_bytes) {
     const int64_t pixels = block_pixels(cache_bytes);
     const int64_t width = shape.across.output;
-    // A sound is one very long row.
+    if (shape.is_line) {
+      block_rows_ = std::min(round_up(pixels, kTileMultiple), width);
+      return set_block_columns(block_rows_);
+    }
+    // Some files hold a sound as one very long row.
     const bool cuts_rows = shape.down.output == 1 && width >= 2 * pixels;
     block_columns_ = cuts_rows ? std::min(round_up(pixels, kTileMultiple), width) : width;
     set_block_columns(block_columns_);
     if (cuts_rows) return;
     constexpr int64_t kMaxStagedBytes = 64 << 20;
-    const int64_t least =
-        std::min(ceil_div(pixels, width), ceil_div(kMaxStagedBytes, shape.down.stride * staged_row_bytes()));
+    const int64_t least = std::min(
+        ceil_div(pixels, width), ceil_div(kMaxStagedBytes / shape.deep.kernel, shape.down.stride * staged_row_bytes()));
     const int64_t even = round_up(least, kTileMultiple / std::gcd(width, kTileMultiple));
     block_rows_ = std::min(even <= 2 * least ? even : least, is_pointwise ? all_rows() : shape.down.output);
   }
@@ -96,8 +106,9 @@ class GemmStep final : public GemmInput {
   // With more weights than pixels, threads divide the panels rather than each read them all. A table needs whole
   // pixels.
   void choose_units() {
+    const bool is_short_line = shape.is_line && !weights_stay_ && all_rows() < 2 * block_rows_;
     const bool has_few_pixels =
-        shape.outputs > 16 * shape.output_pixels() || (all_rows() < 4 && all_panels() > all_rows());
+        shape.outputs > 16 * shape.output_pixels() || (all_rows() < 4 && all_panels() > all_rows()) || is_short_line;
     if (blocks_across() > 1) {
       unit_ = Unit::kColumns;
       units = all_rows() * blocks_across();
@@ -108,9 +119,9 @@ class GemmStep final : public GemmInput {
     units_are_rows = unit_ == Unit::kRow;
   }
 
-  int64_t all_rows() const { return shape.images * shape.down.output; }
+  int64_t all_rows() const { return shape.rows(); }
   int64_t all_panels() const { return shape.groups * layout_.count(); }
-  int64_t blocks_across() const { return ceil_div(shape.across.output, block_columns_); }
+  int64_t blocks_across() const { return ceil_div(shape.width(), block_columns_); }
 
   // Panels prefetch each other when they are first used, and every time if they cannot all stay in the cache.
   Prefetch prefetch_after(bool is_first, bool is_last) const {
@@ -122,7 +133,7 @@ class GemmStep final : public GemmInput {
   // `panels` counts through the groups.
   void multiply(const Task& task, const Constants& known, const Block& block, Interval panels, Prefetch after) const {
     GemmArgs args = locate_input(task, known, block);
-    args.weights = weights_;
+    args.weights = weights_ != nullptr ? weights_ : fed_weights(task);
     args.scratch = scratch_as<float>(task, panel_at_);
     args.bias = bias_;
     args.is_output_cold = is_output_large_ && task.outputs[0].ring_rows == INT64_MAX;
@@ -173,8 +184,7 @@ class GemmStep final : public GemmInput {
 
   const GemmLayout& layout_ = packed->layout;
   const float* bias_ = packed->bias ? packed->bias.values<float>().data() : nullptr;
-
-  const std::byte* weights_ = packed->weights.data();
+  const std::byte* weights_ = packed->weights ? packed->weights.data() : nullptr;
 
   bool weights_stay_;
   bool is_output_large_;
@@ -188,10 +198,11 @@ class GemmStep final : public GemmInput {
 
 }  // namespace
 
-std::unique_ptr<Step> make_gemm(Lowering& lowering, const Node& node, const ConvShape& shape,
-                                std::shared_ptr<const PackedGemm> packed,
-                                std::shared_ptr<const Requantizer> requantizer) {
-  return std::make_unique<GemmStep>(lowering, node, shape, std::move(packed), std::move(requantizer));
+void lower_gemm(Lowering& lowering, const Node& node, const ConvShape& shape, std::shared_ptr<const PackedGemm> packed,
+                std::shared_ptr<const Requantizer> requantizer) {
+  const char* name = packed->layout.kernel().name;
+  lowering.emit(std::make_unique<GemmStep>(lowering, node, shape, std::move(packed), std::move(requantizer)), node,
+                name);
 }
 
 }  // namespace halfpixel::cpu

@@ -32,7 +32,7 @@ FloatFormat product_format(Lowering& lowering, const Node& node, const ConvShape
   // Two levels of float16 sums hold no more.
   constexpr int64_t kMostDepth = 8192;
   const FloatFormat format = lowering.format_for(node);
-  if (!format.is_half() || shape.depth() > kMostDepth) return {};
+  if (!format.is_half() || !has_constant_weights(node) || shape.depth() > kMostDepth || shape.mixes_frames()) return {};
   if (shape.groups > 1 && !shape.is_depthwise() && !format.can_start_at(shape.group_outputs())) return {};
   const auto judge = [&] {
     const ProductLayer layer = describe_layer(lowering.graph, node, shape);

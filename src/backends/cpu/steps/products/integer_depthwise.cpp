@@ -10,11 +10,13 @@
 namespace halfpixel::cpu {
 namespace {
 
-int64_t lines_of(const ConvShape& shape, const GemmKernel& kernel) { return ceil_div(shape.down.kernel, kernel.group); }
+int64_t lines_of(const ConvShape& shape, const GemmKernel& kernel) {
+  return ceil_div(shape.window_rows(), kernel.group);
+}
 
 int64_t rows_served(const ConvShape& shape, const GemmKernel& kernel) {
   const bool has_room = shape.down.kernel + shape.down.stride <= lines_of(shape, kernel) * kernel.group;
-  return shape.down.dilation == 1 && has_room ? 2 : 1;
+  return shape.down.dilation == 1 && shape.strips_read_by_rows() && has_room ? 2 : 1;
 }
 
 // As [row of output][group][part][line][column][channel][row of the line]. The first part is as much of a weight as its
@@ -37,7 +39,7 @@ Tensor pack(const Tensor& resident, const ProductLayer& layer, const GemmKernel&
     for (int64_t c = 0; c < shape.channels; ++c) {
       int16_t* first =
           &packed.values<int16_t>()[row * strides[0] + c / together * strides[1] + c % together * strides[5]];
-      for (int64_t y = row * shape.down.stride; y < row * shape.down.stride + shape.down.kernel; ++y) {
+      for (int64_t y = row * shape.down.stride; y < row * shape.down.stride + shape.window_rows(); ++y) {
         int16_t* to = first + y / kernel.group * strides[3] + y % kernel.group;
         for (int64_t x = 0; x < shape.across.kernel; ++x, to += strides[4]) {
           const int32_t centred = (*from++ ^ layer.flip()) - layer.zero_points[c];
@@ -77,13 +79,14 @@ class IntegerDepthwise final : public ProductStep {
         lines_(lines_of(shape, kernel)),
         rows_served_(rows_served(shape, kernel)),
         pixel_bytes_(shape.channels * kernel.word_bytes),
-        line_bytes_(round_up(shape.padded_width() * pixel_bytes_, kAlignment) + kStagingSlack),
+        line_bytes_(round_up(padded_length(shape.widest()) * pixel_bytes_, kAlignment) + kStagingSlack),
         words_(parts_ * lines_ * shape.across.kernel),
         offsets_at_(reserve_scratch(words_ * kFloatBytes)),
-        blank_at_(reserve_scratch(shape.across.input * shape.channels)),
+        blank_at_(reserve_scratch(padded_length(shape.widest()) * shape.channels)),
         staged_at_(reserve_scratch(lines_ * line_bytes_ + kMaxTilePixels * shape.across.stride * pixel_bytes_)),
         packed_(lowering.once(node, [&] { return prepare(lowering.weights, layer); })) {
     inputs = {lowering.read_unsigned(node.inputs[0])};
+    inputs[0].is_by_rows = shape.strips_read_by_rows();
     weight_bytes = static_cast<int64_t>(packed_->weights.byte_size());
     cycles = static_cast<double>(shape.output_pixels() * ceil_div(shape.channels, kernel.lanes)) *
              static_cast<double>(words_ + 6);
@@ -96,7 +99,7 @@ class IntegerDepthwise final : public ProductStep {
     std::fill(task.scratch + blank_at_, task.scratch + staged_at_, static_cast<std::byte>(known.zero_point));
     std::byte* staged = task.scratch + staged_at_;
     for (int64_t line = 0; line < lines_; ++line)
-      pad(staged + line * line_bytes_, shape.image_columns().begin * pixel_bytes_, known.zero_point);
+      pad(staged + line * line_bytes_, filled_cells(shape.widest()).begin * pixel_bytes_, known.zero_point);
     // Both parts of a weight meet the same input.
     auto* offsets = scratch_as<int32_t>(task, offsets_at_);
     list_offsets(packed_->offsets, parts_ * lines_, {.per_row = lines_, .line = line_bytes_, .row = 0}, offsets);
@@ -106,16 +109,14 @@ class IntegerDepthwise final : public ProductStep {
                               .words_needed = packed_->words_needed.data(),
                               .offsets = offsets,
                               .neighbours = shape.across.stride == shape.across.dilation ? shape.across.kernel : 1};
-    const Interval pixels = {0, shape.across.output};
-    ImageRow at(shape.down, task.units.begin);
     for (int64_t y = task.units.begin; y < task.units.end;) {
-      const int64_t count = std::min({rows_served_, task.units.end - y, shape.down.output - at.in_image});
+      const Strip at = shape.strip({y, y + (shape.is_line ? std::min(task.units.end - y, rows_together(task, y)) : 1)});
+      const int64_t count = std::min({rows_served_, task.units.end - y, shape.down.output - at.row});
       stage(task, known.zero_point, at, count);
-      at.advance(shape.down, count);
-      for (int64_t row = 0; row < count; ++row, ++y) {
+      for (int64_t row = 0; row < count; ++row, y += at.rows.size()) {
         args.weights = weights_ + row * (weight_bytes / 2);
-        kernel.depthwise(args, integer_output(task, known, y, pixels, {0, shape.channels}, 0));
-        finish(task, {y, y + 1});
+        kernel.depthwise(args, integer_output(task, known, y, {0, at.across.output}, {0, shape.channels}, 0));
+        finish(task, {y, y + at.rows.size()});
       }
     }
   }
@@ -134,19 +135,27 @@ class IntegerDepthwise final : public ProductStep {
   }
 
   // For `count` rows of output from this one on. Spare places in a word repeat the last row, against weights of zero.
-  void stage(const Task& task, int32_t zero_point, ImageRow at, int64_t count) const {
-    const Interval columns = shape.image_columns();
-    const int64_t last_tap = (count - 1) * shape.down.stride + shape.down.kernel - 1;
+  void stage(const Task& task, int32_t zero_point, const Strip& at, int64_t count) const {
+    const Interval columns = filled_cells(at.across);
+    const int64_t first = first_input(at.across) * shape.channels;
+    const int64_t frame_taps = (count - 1) * shape.down.stride + shape.down.kernel;
     std::byte* to = task.scratch + staged_at_;
-    for (int64_t line = 0; line < lines_; ++line, to += line_bytes_) {
+    for (int64_t line = 0, frame = 0, tap = 0; line < lines_; ++line, to += line_bytes_) {
       std::array<const uint8_t*, kMaxPlanesInWord> rows;
       for (int64_t i = 0; i < kernel.group; ++i) {
-        const int64_t row = shape.down.source(at.in_image, std::min(line * kernel.group + i, last_tap));
-        const bool is_inside = row >= 0 && row < shape.down.input;
-        rows[i] = is_inside ? task.inputs[0].byte_row(at.top + row) : scratch_as<uint8_t>(task, blank_at_);
+        const int64_t row = shape.input_row(at, frame, shape.down.source(at.row, tap));
+        rows[i] = row >= 0 ? task.inputs[0].byte_row(row) + first : scratch_as<uint8_t>(task, blank_at_);
+        if (tap + 1 < frame_taps) {
+          ++tap;
+        } else if (frame + 1 < shape.deep.kernel) {
+          ++frame;
+          tap = 0;
+        }
       }
       kernel.interleave(rows.data(), columns.size() * shape.channels, to + columns.begin * pixel_bytes_);
-      pad(to + columns.end * pixel_bytes_, (shape.padded_width() - columns.end) * pixel_bytes_, zero_point);
+      pad(to + columns.end * pixel_bytes_, (padded_length(at.across) - columns.end) * pixel_bytes_, zero_point);
+      // Each stretch of a line has padding of its own.
+      if (shape.is_line) pad(to, columns.begin * pixel_bytes_, zero_point);
     }
   }
 

@@ -1,22 +1,13 @@
-// Chooses the kernel for a convolution or a matrix product of bytes by constant weights.
+// Chooses the kernel for a convolution of bytes, or for their product with a constant matrix.
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/steps/products/packed_gemm.hpp"
+#include "backends/cpu/steps/products/fed_weights.hpp"
 #include "backends/cpu/steps/steps.hpp"
-#include "core/elements.hpp"
 #include "ops/integer_products.hpp"
 
 namespace halfpixel::cpu {
 namespace {
-
-// One for each output, from a constant that may be absent or have just one.
-std::vector<int32_t> per_output(const Tensor* constant, int64_t outputs) {
-  if (constant == nullptr || constant->size() == 1)
-    return std::vector(outputs, constant != nullptr ? static_cast<int32_t>(read_integer(*constant, 0)) : 0);
-  const Tensor values = constant->dtype() == DType::kInt32 ? *constant : constant->cast(DType::kInt32);
-  return {values.values<int32_t>().begin(), values.values<int32_t>().end()};
-}
 
 // The sum of each output's centred weights, and then the least and the greatest of them all.
 Tensor survey(const Tensor& resident, const ProductLayer& layer) {
@@ -85,7 +76,7 @@ const GemmKernel& choose_integer_kernel(const Machine& machine, const ProductLay
     const bool has_two_parts = row.weight_bits == 8 && !fits && !can_recentre(layer, row);
     if (has_two_parts && range.high > 2 * INT8_MAX) return GemmDepth{};
     if (shape.is_depthwise())
-      return row.depthwise != nullptr ? GemmDepth{shape.across.kernel, shape.down.kernel} : GemmDepth{};
+      return row.depthwise != nullptr ? GemmDepth{shape.across.kernel, shape.window_rows()} : GemmDepth{};
     if (layer.is_planar && row.interleave == nullptr) return GemmDepth{};
     return GemmLines(shape, row, layer.is_planar, has_two_parts ? 2 : 1).depth;
   };
@@ -93,12 +84,18 @@ const GemmKernel& choose_integer_kernel(const Machine& machine, const ProductLay
                                  shape.output_pixels(), depth_for});
 }
 
+// As a byte, unless the model computes it.
+std::optional<int32_t> input_zero_point(const Graph& graph, const Node& node) {
+  const ValueId id = node.input(kInputZeroOperand);
+  if (id != kAbsent && graph.constant(id) == nullptr) return std::nullopt;
+  return per_output(graph.constant(id), 1)[0] + byte_offset(graph.dtype(node.inputs[0]));
+}
+
 IntegerLayer prepare(Lowering& lowering, const Node& node, const ConvShape& shape) {
   const Graph& graph = lowering.graph;
   IntegerLayer result{describe_layer(graph, node, shape)};
   ProductLayer& layer = result.layer;
   const Tensor* given_bias = graph.constant(node.input(kBiasOperand));
-  if (given_bias != nullptr && given_bias->dtype() != DType::kInt32) return result;
   layer.zero_points = per_output(graph.constant(node.input(kWeightZeroOperand)), shape.outputs);
   for (int32_t& zero_point : layer.zero_points) zero_point += layer.flip();
 
@@ -107,13 +104,12 @@ IntegerLayer prepare(Lowering& lowering, const Node& node, const ConvShape& shap
   const std::span<const int32_t> numbers = std::as_const(result.surveyed).values<int32_t>();
   const Bounds range = {numbers[shape.outputs], numbers.back()};
   const std::vector<int32_t> bias = per_output(given_bias, shape.outputs);
-  std::vector<int64_t> largest_sums(bias.begin(), bias.end());
-  for (int64_t& sum : largest_sums) sum = std::abs(sum) + UINT8_MAX * shape.depth() * std::max(-range.low, range.high);
-  const std::optional<SumScaling> scaling = scaling_for(graph, node, largest_sums);
+  const std::optional<SumScaling> scaling =
+      scaling_for(graph, node, largest_sums(bias, shape.depth(), std::max(-range.low, range.high)));
   if (!scaling) return result;
 
   result.kernel = &choose_integer_kernel(lowering.machine, layer, range);
-  Requantizer::Terms terms{bias, numbers.first(shape.outputs), shape.depth(), 0, std::nullopt};
+  Requantizer::Terms terms{bias, numbers.first(shape.outputs), shape.depth(), 0, input_zero_point(graph, node)};
   const bool overflows = result.kernel->weight_bits == 8 && (range.low < INT8_MIN || range.high > INT8_MAX);
   if (overflows && !can_recentre(layer, *result.kernel)) {
     layer.parts = 2;
@@ -121,12 +117,27 @@ IntegerLayer prepare(Lowering& lowering, const Node& node, const ConvShape& shap
     terms.zero_point_shift = layer.zero_points[0] + INT8_MIN;
     std::ranges::fill(layer.zero_points, -INT8_MIN);
   }
-  const ValueId x_zero_point = node.input(kInputZeroOperand);
-  if (x_zero_point == kAbsent || graph.constant(x_zero_point) != nullptr)
-    terms.zero_point = per_output(graph.constant(x_zero_point), 1)[0] + byte_offset(graph.dtype(node.inputs[0]));
   const int64_t together = shape.is_depthwise() ? shape.outputs : shape.group_outputs();
   result.requantizer = std::make_shared<Requantizer>(terms, *scaling, together, *result.kernel);
   return result;
+}
+
+// The sums of such weights are known only in a run. A depthwise layer is one group for each channel.
+bool lower_with_fed_weights(Lowering& lowering, const Node& node, const ConvShape& shape) {
+  const Graph& graph = lowering.graph;
+  const std::vector<int32_t> bias = per_output(graph.constant(node.input(kBiasOperand)), shape.outputs);
+  const std::optional<SumScaling> scaling = scaling_for(graph, node, largest_sums(bias, shape.depth()));
+  if (!scaling) return false;
+  const auto depth_for = [&](const GemmKernel& row) {
+    return holds_fed_weights(row, graph, node) ? GemmLines(shape, row, false).depth : GemmDepth{};
+  };
+  const GemmKernel& kernel =
+      choose_kernel(lowering.machine, {DType::kUint8, shape.group_outputs(), shape.output_pixels(), depth_for});
+  const std::vector<int32_t> no_sums(shape.outputs);
+  const Requantizer::Terms terms{bias, no_sums, shape.depth(), 0, input_zero_point(graph, node)};
+  lower_gemm(lowering, node, shape, std::make_shared<PackedGemm>(lowering, describe_layer(graph, node, shape), kernel),
+             std::make_shared<Requantizer>(terms, *scaling, shape.group_outputs(), kernel));
+  return true;
 }
 
 }  // namespace
@@ -134,6 +145,7 @@ IntegerLayer prepare(Lowering& lowering, const Node& node, const ConvShape& shap
 bool lower_integer_product(Lowering& lowering, const Node& node) {
   const std::optional<ConvShape> shape = product_shape(lowering.graph, node);
   if (!shape) return false;
+  if (!has_constant_weights(node)) return lower_with_fed_weights(lowering, node, *shape);
   const auto prepared = lowering.once(node, [&] { return prepare(lowering, node, *shape); });
   const GemmKernel* kernel = prepared->kernel;
   if (kernel == nullptr) return false;
@@ -143,7 +155,7 @@ bool lower_integer_product(Lowering& lowering, const Node& node) {
     return true;
   }
   auto packed = lowering.once(node, [&] { return PackedGemm(lowering, prepared->layer, *kernel); });
-  lowering.emit(make_gemm(lowering, node, *shape, std::move(packed), prepared->requantizer), node, kernel->name);
+  lower_gemm(lowering, node, *shape, std::move(packed), prepared->requantizer);
   return true;
 }
 

@@ -1,63 +1,64 @@
 // A product of two matrices of bytes that are both computed, or come in batches, as in attention. A unit is one panel
-// of one product, which it first centres and packs as 16-bit weights.
-#include "backends/cpu/steps/products/conv.hpp"
-#include "backends/cpu/steps/products/panels.hpp"
-#include "backends/cpu/steps/products/requantizer.hpp"
+// of one product, which it first centres and packs.
+#include "backends/cpu/steps/products/fed_weights.hpp"
 #include "backends/cpu/steps/steps.hpp"
-#include "core/elements.hpp"
 #include "core/memory.hpp"
 #include "ops/integer_products.hpp"
 
 namespace halfpixel::cpu {
 namespace {
 
-// Weights that are not surveyed need 16 bits once they are centred.
-const GemmKernel& wide_kernel(const Machine& machine, int64_t columns, int64_t depth) {
-  const auto depth_for = [&](const GemmKernel& row) { return row.weight_bits > 8 ? GemmDepth{1, depth} : GemmDepth{}; };
-  return choose_kernel(machine, {DType::kUint8, columns, INT64_MAX, depth_for});
+GemmLayout layout_for(const Lowering& lowering, const Node& node) {
+  const Graph& graph = lowering.graph;
+  const Shape& result = graph.shape(node.outputs[0]);
+  const GemmDepth depth = {1, graph.shape(node.inputs[0]).back()};
+  const auto depth_for = [&](const GemmKernel& row) {
+    return holds_fed_weights(row, graph, node) ? depth : GemmDepth{};
+  };
+  const GemmProblem problem = {DType::kUint8, result.back(), result[result.size() - 2], depth_for};
+  return {choose_kernel(lowering.machine, problem), result.back(), depth, lowering.machine.cache_bytes};
 }
 
 class BatchedIntegerMatMul final : public Step {
  public:
-  BatchedIntegerMatMul(Lowering& lowering, const Node& node, const Operands& in, const SumScaling& scaling)
+  BatchedIntegerMatMul(Lowering& lowering, const Node& node, const SumScaling& scaling, std::vector<int32_t> bias)
       : transpose_b_(head_of(node.op).as<IntegerMatMul>()->matmul.transpose_b),
         matrices_(matrix_pairs(lowering.graph, node)),
-        rows_(in.shape(0)[in.rank(0) - 2]),
-        depth_(in.shape(0).back()),
-        columns_(lowering.graph.shape(node.outputs[0]).back()),
-        a_zero_point_(zero_point(in, kInputZeroOperand, 0)),
-        kernel_(wide_kernel(lowering.machine, columns_, depth_)),
-        layout_(kernel_, columns_, {1, depth_}, lowering.machine.cache_bytes),
-        b_zero_points_(columns_, zero_point(in, kWeightZeroOperand, 1)),
+        depth_(lowering.graph.shape(node.inputs[0]).back()),
+        columns_(std::ssize(bias)),
+        rows_(lowering.graph.shape(node.outputs[0]).element_count() / columns_ / std::ssize(matrices_)),
+        layout_(layout_for(lowering, node)),
+        packer_(lowering, node, layout_, with_matrices(lowering, node)),
+        a_zero_point_(lowering, node, 0, *this),
         scaling_(scaling, columns_, kernel_),
-        offsets_(layout_.word_offsets(1, 0)),
-        bias_bytes_(round_up(layout_.padded_outputs() * kFloatBytes, kAlignment)),
-        weights_bytes_(round_up(layout_.offset(1), kAlignment)) {
-    inputs = {lowering.read_unsigned(node.inputs[0]), lowering.read_unsigned(node.inputs[1], kDenseExact)};
+        bias_(std::move(bias)),
+        offsets_(layout_.word_offsets(1, 0)) {
     outputs = {lowering.write_unsigned(node.outputs[0])};
     units = std::ssize(matrices_) * layout_.count();
-    scratch_bytes = bias_bytes_ + weights_bytes_ + rows_ * depth_ * kernel_.input_bytes + kStagingSlack;
-    cycles = static_cast<double>(std::ssize(matrices_) * depth_ * columns_) * (2 + static_cast<double>(rows_) / 32);
+    scratch_bytes = staged_at_ + (kernel_.reads_in_place ? 0 : rows_ * depth_ * kernel_.input_bytes + kStagingSlack);
+    cycles = static_cast<double>(std::ssize(matrices_)) * layout_.cycles(rows_ + 16);
   }
 
   void run(const Task& task) const override {
-    auto* bias = reinterpret_cast<int32_t*>(task.scratch);
-    std::byte* weights = task.scratch + bias_bytes_;
-    std::byte* a = weights + weights_bytes_;
+    auto* bias = reinterpret_cast<int32_t*>(task.scratch + bias_at_);
+    std::byte* weights = task.scratch + weights_at_;
+    std::byte* staged = task.scratch + staged_at_;
     for (int64_t unit = task.units.begin; unit < task.units.end; ++unit) {
       const int64_t matrix = unit / layout_.count();
       const int64_t panel = unit % layout_.count();
-      if (unit == task.units.begin || panel == 0)
-        kernel_.stage(task.inputs[0].data + matrices_[matrix].first * rows_ * depth_, depth_, rows_, depth_, a);
+      const std::byte* a = task.inputs[0].data + matrices_[matrix].first * rows_ * depth_;
+      if (!kernel_.reads_in_place && (unit == task.units.begin || panel == 0))
+        kernel_.stage(a, depth_, rows_, depth_, staged);
       const PackArgs b{.weights = task.inputs[1].data + matrices_[matrix].second * depth_ * columns_,
                        .output_step = transpose_b_ ? depth_ : 1,
                        .depth_step = transpose_b_ ? 1 : columns_,
-                       .depth = {1, depth_},
-                       .zero_points = b_zero_points_.data()};
-      layout_.pack(b, 1, layout_.slice_at(0), panel, weights);
+                       .depth = {1, depth_}};
       const Interval own = layout_.outputs(panel);
-      cancel_zero_point(b, own, bias);
-      kernel_.multiply_integers({.input = a,
+      int32_t* sums = bias + own.begin;
+      packer_.pack(task, b, 0, panel, weights, sums);
+      cancel_zero_point(std::span(bias_).subspan(own.begin, own.size()),
+                        a_zero_point_.at(task, 0) - kernel_.input_offset, sums, sums);
+      kernel_.multiply_integers({.input = kernel_.reads_in_place ? a : staged,
                                  .pixel_step = depth_,
                                  .steps = layout_.steps(),
                                  .offsets = offsets_.data(),
@@ -69,46 +70,41 @@ class BatchedIntegerMatMul final : public Step {
   }
 
  private:
-  static int32_t zero_point(const Operands& in, size_t operand, size_t of) {
-    return byte_offset(in.dtype(of)) + (in.has(operand) ? static_cast<int32_t>(read_integer(in[operand], 0)) : 0);
-  }
-
-  // The bias takes away what a's zero point adds.
-  void cancel_zero_point(const PackArgs& b, Interval columns, int32_t* bias) const {
-    for (int64_t n = columns.begin; n < columns.end; ++n) {
-      int64_t sum = -depth_ * b.zero_points[n];
-      for (int64_t k = 0; k < depth_; ++k) sum += static_cast<uint8_t>(b.weights[n * b.output_step + k * b.depth_step]);
-      bias[n] = static_cast<int32_t>(-a_zero_point_ * sum);
-    }
+  // They come before the zero points among the inputs.
+  Step& with_matrices(Lowering& lowering, const Node& node) {
+    inputs = {lowering.read_unsigned(node.inputs[0]), lowering.read_unsigned(node.inputs[1], kDenseExact)};
+    return *this;
   }
 
   bool transpose_b_;
   std::vector<std::pair<int64_t, int64_t>> matrices_;
-  int64_t rows_;
   int64_t depth_;
   int64_t columns_;
-  int32_t a_zero_point_;
-  const GemmKernel& kernel_;
+  int64_t rows_;
   GemmLayout layout_;
-  std::vector<int32_t> b_zero_points_;
+  const GemmKernel& kernel_ = layout_.kernel();
+  BytePacker packer_;
+  ZeroPoints a_zero_point_;
   PackedScaling scaling_;
+  std::vector<int32_t> bias_;
   std::vector<int32_t> offsets_;
-  int64_t bias_bytes_;
-  int64_t weights_bytes_;
+  // Places in the scratch memory.
+  int64_t bias_at_ = packer_.scratch_bytes();
+  int64_t weights_at_ = bias_at_ + round_up(layout_.padded_outputs() * kFloatBytes, kAlignment);
+  int64_t staged_at_ = weights_at_ + round_up(layout_.offset(1), kAlignment);
 };
 
 }  // namespace
 
 bool lower_batched_integer_matmul(Lowering& lowering, const Node& node) {
-  if (const Fused* fused = as_fused(node.op); fused != nullptr && fused->has_constant_weights) return false;
-  const GraphOperands operands(lowering.graph, node.inputs);
-  const Operands& in = operands;
-  const auto is_one_constant = [&](size_t i) { return !in.has(i) || (in.known(i) && in[i].size() == 1); };
-  if (in.has(kBiasOperand) || !is_one_constant(kInputZeroOperand) || !is_one_constant(kWeightZeroOperand)) return false;
-  const std::vector<int64_t> largest_sums(lowering.graph.shape(node.outputs[0]).back(), 255 * 255 * in.shape(0).back());
-  const std::optional<SumScaling> scaling = scaling_for(lowering.graph, node, largest_sums);
+  const Graph& graph = lowering.graph;
+  if (has_constant_weights(node) || !has_plain_bias(graph, node)) return false;
+  std::vector<int32_t> bias = per_output(graph.constant(node.input(kBiasOperand)), graph.shape(node.outputs[0]).back());
+  const std::optional<SumScaling> scaling =
+      scaling_for(graph, node, largest_sums(bias, graph.shape(node.inputs[0]).back()));
   if (!scaling) return false;
-  lowering.emit(std::make_unique<BatchedIntegerMatMul>(lowering, node, in, *scaling), node, "16-bit batched matrix");
+  lowering.emit(std::make_unique<BatchedIntegerMatMul>(lowering, node, *scaling, std::move(bias)), node,
+                "batched matrix of bytes");
   return true;
 }
 

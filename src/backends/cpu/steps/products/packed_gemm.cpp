@@ -12,7 +12,7 @@ namespace {
 // From [output][row][column][channel] to [output][row][line][column][plane of the line]. Where the last line has too
 // few planes, the weights stand for zero.
 Tensor in_planar_order(const Tensor& weights, const ProductLayer& layer, const GemmLines& lines) {
-  const Shape& shape = weights.shape();
+  const Shape shape = {layer.shape.outputs, layer.shape.window_rows(), layer.shape.across.kernel, layer.shape.channels};
   const auto size = static_cast<int64_t>(size_of(weights.dtype()));
   Tensor ordered =
       Tensor::uninitialized(weights.dtype(), {shape[0], shape[1], lines.per_row, shape[2], lines.pixel_elements});
@@ -75,8 +75,8 @@ Tensor pack(const Tensor& resident, const ProductLayer& layer, const GemmLines& 
 Tensor pack_blocks(const Tensor& resident, const ProductLayer& layer, const PackedGemm& gemm, const Kernels& kernels) {
   const GemmLayout& layout = gemm.layout;
   const int64_t depth = layer.shape.channels;
-  const MatrixSource matrix = {resident.values<float>().data(), layer.outputs_vary_fastest ? 1 : depth,
-                               layer.outputs_vary_fastest ? layer.shape.outputs : 1};
+  const PackArgs source = matrix_of(resident, layer, {layer.shape, *kernels.gemm[0], false}, 0);
+  const MatrixSource matrix = {resident.values<float>().data(), source.output_step, source.depth_step};
   Tensor packed = Tensor::uninitialized(DType::kUint8, {layout.bytes()});
   Tensor wide = Tensor::uninitialized(DType::kFloat32, {depth, layout.first_output(1)});
   float* floats = wide.values<float>().data();
@@ -129,7 +129,7 @@ GemmLines::GemmLines(const ConvShape& shape, const GemmKernel& kernel, bool is_p
     : per_row(is_planar ? ceil_div(shape.channels, kernel.planes) : 1),
       pixel_elements(is_planar ? kernel.planes : shape.channels),
       runs_each(shape.across.dilation == 1 && shape.groups == 1 ? 1 : shape.across.kernel),
-      depth{parts * shape.down.kernel * per_row * runs_each,
+      depth{parts * shape.window_rows() * per_row * runs_each,
             shape.across.kernel / runs_each * pixel_elements / shape.groups} {
   if (kernel.scale_inputs == nullptr) return;
   pixel_elements = block_stride(shape.channels);
@@ -137,12 +137,14 @@ GemmLines::GemmLines(const ConvShape& shape, const GemmKernel& kernel, bool is_p
 }
 
 PackedGemm::PackedGemm(Lowering& lowering, const ProductLayer& layer, const GemmKernel& kernel)
-    : lines(layer.shape, kernel, layer.is_planar, layer.parts),
+    : is_planar(layer.is_planar),
+      lines(layer.shape, kernel, layer.is_planar, layer.parts),
       layout(kernel, layer.shape.group_outputs(), lines.depth, lowering.machine.cache_bytes,
              layer.shape.is_pointwise() && layer.shape.groups == 1 ? GemmLayout::Slicing::kIfLarge
                                                                    : GemmLayout::Slicing::kNever),
       offsets(layout.word_offsets(lines.runs_each, layer.shape.across.dilation * lines.pixel_elements)),
       bias(layer.bias) {
+  if (!layer.weights) return;
   const Kernels& kernels = lowering.machine.table_of(kernel);
   if (kernel.scale_weights != nullptr) importance = channel_importance(lowering.weights, layer);
   const std::vector<const GemmKernel*> rows = narrowing_rows(layer, layout, kernels);

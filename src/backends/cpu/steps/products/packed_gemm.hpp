@@ -10,8 +10,9 @@
 namespace halfpixel::cpu {
 
 // The driver reads the input under a window as lines: one for each row of the window or, from an input whose channels
-// come first, one for each row and each few planes. Within a line, the taps' channels are consecutive unless the
-// window is dilated or the channels are in groups. The weights are packed in the same order.
+// come first, one for each row and each few planes. A window with depth has those of each frame in turn. Within a line,
+// the taps' channels are consecutive unless the window is dilated or the channels are in groups. The weights are packed
+// in the same order.
 struct GemmLines {
   GemmLines(const ConvShape& shape, const GemmKernel& kernel, bool is_planar, int64_t parts = 1);
 
@@ -24,19 +25,19 @@ struct GemmLines {
 struct PackedGemm {
   PackedGemm(Lowering& lowering, const ProductLayer& layer, const GemmKernel& kernel);
 
+  bool is_planar;
   GemmLines lines;
   GemmLayout layout;             // Of one group.
   std::vector<int32_t> offsets;  // Of the words of one line.
-  Tensor weights;
-  Tensor bias;        // For sums of floats. There may be none.
-  Tensor importance;  // For a row in block floating point.
+  Tensor weights;                // False if they are fed.
+  Tensor bias;                   // For sums of floats. There may be none.
+  Tensor importance;             // For a row in block floating point.
 
   BlockChannels block_channels() const { return {std::ssize(importance), importance.values<float>().data()}; }
 };
 
-// The step that runs it. `requantizer` is null for sums of floats.
-std::unique_ptr<Step> make_gemm(Lowering& lowering, const Node& node, const ConvShape& shape,
-                                std::shared_ptr<const PackedGemm> packed,
-                                std::shared_ptr<const Requantizer> requantizer);
+// Adds the step that runs it. `requantizer` is null for sums of floats.
+void lower_gemm(Lowering& lowering, const Node& node, const ConvShape& shape, std::shared_ptr<const PackedGemm> packed,
+                std::shared_ptr<const Requantizer> requantizer);
 
 }  // namespace halfpixel::cpu

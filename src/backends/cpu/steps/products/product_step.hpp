@@ -21,11 +21,12 @@ class ProductStep : public FusedStep {
         kernel(row),
         requantizer_(std::move(requantizer)) {}
 
+  // For weights that are fed: the port on what pack_fed_weights() makes, and where in it their sums lie.
+  void open_fed_weights(const Port& port, int64_t sums_at);
+  const std::byte* fed_weights(const Task& task) const { return task.inputs[fed_input_].data; }
   // In place of open_output().
   void open_product_output(Lowering& lowering, const Node& node);
-  Interval own_rows_needed(Interval rows) const final {
-    return shape.is_pointwise() ? rows : rows_under(shape.down, rows);
-  }
+  Interval own_rows_needed(Interval rows) const final { return shape.is_pointwise() ? rows : shape.rows_needed(rows); }
 
   // Gives its place.
   int64_t reserve_scratch(int64_t bytes);
@@ -41,7 +42,8 @@ class ProductStep : public FusedStep {
     int64_t row;
   };
   // Repeats the offsets of one line's words for each line. They depend on the input's width, so each task lists them.
-  static void list_offsets(std::span<const int32_t> within, int64_t lines, LineSteps steps, int32_t* to);
+  static void list_offsets(std::span<const int32_t> within, int64_t lines, LineSteps steps, int32_t* to,
+                           int64_t first = 0);
   // Fills staged memory with what stands for zero.
   void pad(std::byte* to, int64_t bytes, int32_t zero_point) const {
     const int32_t element = zero_point - kernel.input_offset;
@@ -84,6 +86,8 @@ class ProductStep : public FusedStep {
   // Each is 0 unless the model computes it.
   size_t zero_point_input_ = 0;
   size_t scale_input_ = 0;
+  size_t fed_input_ = 0;
+  int64_t fed_sums_at_ = 0;
   int64_t bias_at_ = 0;
 };
 

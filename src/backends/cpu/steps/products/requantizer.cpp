@@ -1,36 +1,10 @@
 #include "backends/cpu/steps/products/requantizer.hpp"
 
+#include "core/elements.hpp"
 #include "ops/products.hpp"
 
 namespace halfpixel::cpu {
 namespace {
-
-std::optional<SumScaling> scaling_for(const Rescale& rescale, const std::vector<int64_t>& largest_sums) {
-  if (rescale.rounding == Rescale::Rounding::kWide || !is_byte(rescale.output.dtype)) return std::nullopt;
-  const bool is_float = rescale.rounding == Rescale::Rounding::kFloatEven;
-  SumScaling result{{.narrowing = narrowing_for(rescale.output, rescale.bounds)}};
-  result.scales.reserve(largest_sums.size());
-  bool shrinks = true;
-  bool fits_16_bits = !is_float;
-  for (const int64_t largest : largest_sums) {
-    const double multiplier = rescale.multiplier(std::ssize(result.scales));
-    if (is_float) {
-      if (largest > INT32_MAX) return std::nullopt;
-      result.scales.push_back({.real = static_cast<float>(multiplier)});
-      continue;
-    }
-    const HpMultiplier fixed = result.scales.emplace_back(ChannelScale{split_multiplier(multiplier)}).nonzero();
-    shrinks &= fixed.exponent < 0;
-    // The first rounding's result, plus the half that the second adds.
-    const int64_t product = (std::min<int64_t>(largest, INT32_MAX) * fixed.mantissa >> 31) + 1;
-    if (fixed.exponent < 0 && product + (int64_t{1} << (-fixed.exponent - 1)) > INT32_MAX) return std::nullopt;
-    fits_16_bits &= fixed.exponent < 0 && product >> -fixed.exponent < INT16_MAX;
-  }
-  const Scaling shrunk = rescale.bounds.low >= rescale.output.zero_point ? Scaling::kRectified : Scaling::kShrunk;
-  result.pattern.scaling = is_float ? Scaling::kFloat : shrinks ? shrunk : Scaling::kSigned;
-  result.pattern.fits_16_bits = fits_16_bits;
-  return result;
-}
 
 SumScaling scaling_to_floats(const Graph& graph, const Node& node, const Fused& fused, size_t outputs) {
   const auto constants = [&](size_t operand) {
@@ -64,6 +38,50 @@ std::vector<T> in_slots(std::span<const T> values, int64_t group_outputs, int64_
 
 }  // namespace
 
+bool has_plain_bias(const Graph& graph, const Node& node) {
+  const ValueId bias = node.input(kBiasOperand);
+  return bias == kAbsent || (graph.constant(bias) != nullptr && graph.dtype(bias) != DType::kInt64);
+}
+
+std::vector<int32_t> per_output(const Tensor* constant, int64_t outputs) {
+  if (constant == nullptr || constant->size() == 1)
+    return std::vector(outputs, constant != nullptr ? static_cast<int32_t>(read_integer(*constant, 0)) : 0);
+  const Tensor values = constant->dtype() == DType::kInt32 ? *constant : constant->cast(DType::kInt32);
+  return {values.values<int32_t>().begin(), values.values<int32_t>().end()};
+}
+
+std::vector<int64_t> largest_sums(std::span<const int32_t> bias, int64_t depth, int64_t largest_weight) {
+  std::vector<int64_t> sums(bias.begin(), bias.end());
+  for (int64_t& sum : sums) sum = std::abs(sum) + UINT8_MAX * depth * largest_weight;
+  return sums;
+}
+
+std::optional<SumScaling> scaling_for(const Rescale& rescale, const std::vector<int64_t>& largest_sums) {
+  if (rescale.rounding == Rescale::Rounding::kWide || !is_byte(rescale.output.dtype)) return std::nullopt;
+  const bool is_float = rescale.rounding == Rescale::Rounding::kFloatEven;
+  SumScaling result{{.narrowing = narrowing_for(rescale.output, rescale.bounds)}};
+  result.scales.reserve(largest_sums.size());
+  bool shrinks = true;
+  bool fits_16_bits = !is_float;
+  for (const int64_t largest : largest_sums) {
+    const double multiplier = rescale.multiplier(std::ssize(result.scales));
+    if (is_float) {
+      result.scales.push_back({.real = static_cast<float>(multiplier)});
+      continue;
+    }
+    const HpMultiplier fixed = result.scales.emplace_back(ChannelScale{split_multiplier(multiplier)}).nonzero();
+    shrinks &= fixed.exponent < 0;
+    // The first rounding's result, plus the half that the second adds.
+    const int64_t product = (std::min<int64_t>(largest, INT32_MAX) * fixed.mantissa >> 31) + 1;
+    if (fixed.exponent < 0 && product + (int64_t{1} << (-fixed.exponent - 1)) > INT32_MAX) return std::nullopt;
+    fits_16_bits &= fixed.exponent < 0 && product >> -fixed.exponent < INT16_MAX;
+  }
+  const Scaling shrunk = rescale.bounds.low >= rescale.output.zero_point ? Scaling::kRectified : Scaling::kShrunk;
+  result.pattern.scaling = is_float ? Scaling::kFloat : shrinks ? shrunk : Scaling::kSigned;
+  result.pattern.fits_16_bits = fits_16_bits;
+  return result;
+}
+
 std::optional<SumScaling> scaling_for(const Graph& graph, const Node& node, const std::vector<int64_t>& largest_sums) {
   if (const Rescale* rescale = ProductView(head_of(node.op)).rescale()) return scaling_for(*rescale, largest_sums);
   const Fused* fused = as_fused(node.op);
@@ -94,12 +112,10 @@ Requantizer::Requantizer(const Terms& terms, const SumScaling& scaling, int64_t 
   }
 }
 
-// It wraps, as the kernels' sums do.
-void Requantizer::bias_for(int32_t zero_point, int32_t* to) const {
+void cancel_zero_point(std::span<const int32_t> bias, int32_t zero_point, const int32_t* weight_sums, int32_t* to) {
   const auto factor = static_cast<uint32_t>(zero_point);
-  for (size_t slot = 0; slot < bias_.size(); ++slot)
-    to[slot] =
-        static_cast<int32_t>(static_cast<uint32_t>(bias_[slot]) - factor * static_cast<uint32_t>(weight_sums_[slot]));
+  for (size_t i = 0; i < bias.size(); ++i)
+    to[i] = static_cast<int32_t>(static_cast<uint32_t>(bias[i]) - factor * static_cast<uint32_t>(weight_sums[i]));
 }
 
 }  // namespace halfpixel::cpu

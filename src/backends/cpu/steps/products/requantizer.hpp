@@ -22,11 +22,22 @@ struct SumScaling {
   std::vector<ChannelScale> scales = {};  // One for each output.
 };
 
+// Whether a product's bias is absent, or a constant that kernels can start their sums from.
+bool has_plain_bias(const Graph& graph, const Node& node);
+// One for each output, from a constant that may be absent or have just one.
+std::vector<int32_t> per_output(const Tensor* constant, int64_t outputs);
+// How large the sums of each output can be, where no centred weight is larger than this.
+std::vector<int64_t> largest_sums(std::span<const int32_t> bias, int64_t depth, int64_t largest_weight = UINT8_MAX);
+
 // For an IntegerConv or an IntegerMatMul, fused or not, whose sums are no larger than these, one for each output.
 // Nothing if the result is not bytes, or the kernels' 32 bits could not hold what the definition keeps whole.
 std::optional<SumScaling> scaling_for(const Graph& graph, const Node& node, const std::vector<int64_t>& largest_sums);
+std::optional<SumScaling> scaling_for(const Rescale& rescale, const std::vector<int64_t>& largest_sums);
 
-// The same as a kernel takes it.
+// to = bias - zero_point * weight_sums. It wraps, as the kernels' sums do.
+void cancel_zero_point(std::span<const int32_t> bias, int32_t zero_point, const int32_t* weight_sums, int32_t* to);
+
+// A SumScaling as a kernel takes it.
 class PackedScaling {
  public:
   PackedScaling(const SumScaling& scaling, int64_t group_outputs, const GemmKernel& kernel);
@@ -69,7 +80,9 @@ class Requantizer {
   int64_t slots() const { return std::ssize(bias_); }
   // By slot. The first is for a constant zero point, and the second for one that is computed.
   const int32_t* bias() const { return bias_.data(); }
-  void bias_for(int32_t zero_point, int32_t* to) const;
+  void bias_for(int32_t zero_point, int32_t* to) const {
+    cancel_zero_point(bias_, zero_point, weight_sums_.data(), to);
+  }
 
  private:
   PackedScaling scaling_;

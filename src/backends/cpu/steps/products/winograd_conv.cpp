@@ -21,16 +21,17 @@ class WinogradConv final : public FusedStep {
         input_kernels_(format.kernels_for(lowering.machine, shape.channels)),
         output_kernels_(format.kernels_for(lowering.machine, shape.outputs)),
         direct_(lowering.machine, shape, *weights_),
-        input_step_(round_up(format.cells(shape.channels), input_kernels_.lanes)),
+        input_step_(round_up(
+            (shape.deep.kernel - 1) * shape.channels + round_up(format.cells(shape.channels), input_kernels_.lanes),
+            input_kernels_.lanes)),
         output_step_(round_up(format.cells(shape.outputs), output_kernels_.lanes)) {
     inputs = {lowering.read(node.inputs[0], kStrided, format)};
+    inputs[0].is_by_rows = !shape.mixes_frames();
     block_rows = tiling_.side;
     image_rows = shape.down.output;
     scratch_bytes = tiling_.terms * (term_step(input_step_) + term_step(output_step_)) * kFloatBytes;
     blocks_at_ = scratch_bytes;
-    const bool has_blocks = weights_->layout.kernel().scale_inputs != nullptr;
-    if (has_blocks) scratch_bytes += 2 * tiling_.batch * block_stride(shape.channels);
-    profile.kernel = has_blocks ? "scaled int16 winograd" : "winograd";
+    if (weights_->has_blocks()) scratch_bytes += 2 * tiling_.batch * block_stride(stacked_channels(shape));
     weight_bytes = static_cast<int64_t>(weights_->terms.byte_size()) + scratch_bytes;
     if (!format.is_half()) scratch_bytes = std::max(scratch_bytes, direct_.scratch_floats() * kFloatBytes);
     cycles = tiling_.cycles;
@@ -49,7 +50,7 @@ class WinogradConv final : public FusedStep {
   }
 
  private:
-  Interval own_rows_needed(Interval rows) const override { return rows_under(shape_.down, rows); }
+  Interval own_rows_needed(Interval rows) const override { return shape_.rows_needed(rows); }
 
   // One line more than a power of two, so that the terms of a tile do not compete for one set of the cache.
   int64_t term_step(int64_t tile_step) const { return (ceil_div(tiling_.batch * tile_step, 16) | 1) * 16; }
@@ -79,11 +80,8 @@ class WinogradConv final : public FusedStep {
     };
     std::array<bool, kMaxWinogradBatch> is_unsafe{};
     for_each_tile_row(tiles, [&](int64_t image, int64_t top, Interval columns, int64_t place) {
-      const WinogradPatches row = patches(task.inputs[0], image, top, columns);
-      input_kernels_.winograd_forward(row, from(terms, place));
-      if (format.is_half()) return;
-      input_kernels_.winograd_screen(row, from(terms, place),
-                                     {weights_->importance.values<float>().data(), &is_unsafe[place]});
+      for (int64_t frame = 0; frame < shape_.deep.kernel; ++frame)
+        transform(patches(task.inputs[0], image, frame, top, columns), frame, from(terms, place), &is_unsafe[place]);
     });
     multiply(terms, products, tiles.size(), is_cold || !tiling_.weights_stay);
     for_each_tile_row(tiles, [&](int64_t image, int64_t top, Interval columns, int64_t place) {
@@ -94,6 +92,18 @@ class WinogradConv final : public FusedStep {
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
       if (is_unsafe[tile - tiles.begin]) run_directly(task, tile);
     }
+  }
+
+  // The frames go in order, since each writes whole vectors. A tile is safe if it is so in each of them.
+  void transform(const WinogradPatches& row, int64_t frame, WinogradTerms terms, bool* is_unsafe) const {
+    terms.data += frame * shape_.channels;
+    input_kernels_.winograd_forward(row, terms);
+    if (format.is_half() || std::ranges::count(row.rows, nullptr) == kMaxWinogradPatch) return;
+    const float* importance = weights_->importance.values<float>().data() + frame * shape_.channels;
+    if (frame == 0) return input_kernels_.winograd_screen(row, terms, {importance, is_unsafe});
+    std::array<bool, kMaxWinogradBatch> also_unsafe;
+    input_kernels_.winograd_screen(row, terms, {importance, also_unsafe.data()});
+    for (int64_t tile = 0; tile < row.tiles; ++tile) is_unsafe[tile] |= also_unsafe[tile];
   }
 
   void multiply(const WinogradTerms& terms, const WinogradTerms& products, int64_t tiles, bool prefetches) const {
@@ -107,10 +117,10 @@ class WinogradConv final : public FusedStep {
       whole.input = reinterpret_cast<const std::byte*>(terms.data + term * terms.term_step);
       if (const auto scale_inputs = layout.kernel().scale_inputs) {
         std::byte* blocks = reinterpret_cast<std::byte*>(terms.data) + blocks_at_;
-        const BlockChannels channels = {shape_.channels, weights_->importance.values<float>().data()};
+        const BlockChannels channels = {stacked_channels(shape_), weights_->importance.values<float>().data()};
         scale_inputs({terms.data + term * terms.term_step, input_step_}, tiles, channels, blocks);
         whole.input = blocks;
-        whole.pixel_step = block_stride(shape_.channels);
+        whole.pixel_step = block_stride(channels.count);
       }
       whole.weights = matrices + term * layout.bytes();
       if (prefetches)
@@ -126,7 +136,10 @@ class WinogradConv final : public FusedStep {
   void run_directly(const Task& task, int64_t tile) const {
     for_each_tile_row({tile, tile + 1}, [&](int64_t image, int64_t top, Interval columns, int64_t /*place*/) {
       const TileRows out = tile_rows(task, image, top, columns);
-      direct_.run(patches(task.inputs[0], image, top, columns), out.rows.data(), out.count, task.scratch_floats());
+      std::array<WinogradPatches, kMaxWinogradFrames> frames;
+      for (int64_t frame = 0; frame < shape_.deep.kernel; ++frame)
+        frames[frame] = patches(task.inputs[0], image, frame, top, columns);
+      direct_.run(std::span(frames).first(shape_.deep.kernel), out.rows.data(), out.count, task.scratch_floats());
     });
   }
 
@@ -147,15 +160,17 @@ class WinogradConv final : public FusedStep {
     return result;
   }
 
-  WinogradPatches patches(const View& input, int64_t image, int64_t top, Interval columns) const {
+  // Each frame of the output counts as an image. `frame` is a tap.
+  WinogradPatches patches(const View& input, int64_t image, int64_t frame, int64_t top, Interval columns) const {
     WinogradPatches result{.stride = input.stride,
                            .width = shape_.across.input,
                            .channels = inputs[0].channels,
                            .first_column = shape_.across.source(columns.begin * tiling_.side, 0),
                            .tiles = columns.size()};
+    const Strip at = shape_.strip({image * image_rows, image * image_rows + 1});
     for (int64_t i = 0; i < tiling_.side + 2; ++i) {
-      const int64_t y = shape_.down.source(top, i);
-      if (y >= 0 && y < shape_.down.input) result.rows[i] = input.row(image * shape_.down.input + y);
+      const int64_t row = shape_.input_row(at, frame, shape_.down.source(top, i));
+      if (row >= 0) result.rows[i] = input.row(row);
     }
     return result;
   }
@@ -173,12 +188,15 @@ class WinogradConv final : public FusedStep {
 
 }  // namespace
 
-std::unique_ptr<Step> make_winograd_conv(Lowering& lowering, const Node& node, const ConvShape& shape) {
+bool lower_winograd(Lowering& lowering, const Node& node, const ConvShape& shape) {
+  if (!has_constant_weights(node) || !suits_winograd(shape)) return false;
   const auto prepared = lowering.once(node, [&] { return prepare_winograd(lowering, node, shape); });
   const std::optional<WinogradWeights>& weights = *prepared;
-  if (!weights) return nullptr;
-  return std::make_unique<WinogradConv>(lowering, node, shape,
-                                        std::shared_ptr<const WinogradWeights>(prepared, &*weights));
+  if (!weights) return false;
+  const std::shared_ptr<const WinogradWeights> kept(prepared, &*weights);
+  lowering.emit(std::make_unique<WinogradConv>(lowering, node, shape, kept), node,
+                kept->has_blocks() ? "scaled int16 winograd" : "winograd");
+  return true;
 }
 
 }  // namespace halfpixel::cpu

@@ -3,8 +3,10 @@
 #include <array>
 #include <map>
 
+#include "backends/cpu/phases.hpp"
 #include "backends/cpu/steps/products/importance.hpp"
 #include "backends/cpu/steps/products/packed_gemm.hpp"
+#include "ops/strided_read.hpp"
 
 namespace halfpixel::cpu {
 namespace {
@@ -82,9 +84,27 @@ Tensor transform_and_pack(const Tensor& weights, int64_t side, const GemmLayout&
   return terms;
 }
 
+// From [output][frame][tap][channel] to [output][tap][frame][channel].
+ProductLayer stacked(ProductLayer layer, WeightCache& cache) {
+  const ConvShape shape = layer.shape;
+  if (shape.deep.kernel == 1) return layer;
+  const TensorType type = {DType::kFloat32, {shape.outputs, 3, 3, stacked_channels(shape)}};
+  const auto stack = [=](const Tensor& resident) {
+    Tensor result = Tensor::uninitialized(type.dtype, type.shape);
+    const Shape extents = {shape.outputs, 9, shape.deep.kernel, shape.channels};
+    copy_strided({extents, {shape.depth(), shape.channels, 9 * shape.channels, 1}}, resident, result);
+    return result;
+  };
+  layer.weights = rearranged_weights(cache, layer.weights, type, "stacked" + key_part({shape.channels}), stack);
+  layer.shape.channels = stacked_channels(shape);
+  layer.shape.deep.kernel = 1;
+  return layer;
+}
+
 // The bytes of a node's weights, if it is a convolution that the method is for.
 int64_t suitable_bytes(const Graph& graph, const Node& node) {
-  const std::optional<ConvShape> shape = head_of(node.op).is<Conv>() ? product_shape(graph, node) : std::nullopt;
+  const std::optional<ConvShape> shape =
+      head_of(node.op).is<Conv>() && has_constant_weights(node) ? product_shape(graph, node) : std::nullopt;
   return shape && suits_winograd(*shape) ? shape->outputs * shape->depth() * kFloatBytes : 0;
 }
 
@@ -119,9 +139,9 @@ GemmLayout term_layout(const Machine& machine, const ProductLayer& layer) {
   return {kernel, shape.outputs, depth_for(kernel), machine.cache_bytes};
 }
 
-double direct_cycles(const Machine& machine, const ProductLayer& layer) {
-  const GemmKernel& kernel =
-      layer.format.is_half() ? *machine.half_kernels->gemm[0] : choose_float_kernel(machine, layer);
+double direct_cycles(const Machine& machine, ProductLayer layer) {
+  layer.reads_halves = true;
+  const GemmKernel& kernel = choose_float_kernel(machine, layer);
   const GemmLines lines(layer.shape, kernel, layer.is_planar);
   return GemmLayout(kernel, layer.shape.outputs, lines.depth, machine.cache_bytes).cycles(layer.shape.output_pixels());
 }
@@ -135,12 +155,12 @@ WinogradTiling::WinogradTiling(const Machine& machine, const ConvShape& shape, i
       down(ceil_div(shape.down.output, side)),
       across(ceil_div(shape.across.output, side)),
       weights_stay(terms * term.bytes() <= machine.cache_bytes / 2) {
-  const int64_t tiles = shape.images * down * across;
+  const int64_t tiles = shape.frames() * down * across;
   // Weights that stay in the cache allow small batches, which stay there too. Others are fetched as few times as can
   // be.
   batch = std::min<int64_t>(weights_stay ? 24 : kMaxWinogradBatch, tiles);
   const int64_t lanes = machine.kernels->lanes * kFloatBytes / term.kernel().sum_bytes;
-  const int64_t transforms = 4 * terms * (ceil_div(shape.channels, lanes) + ceil_div(shape.outputs, lanes));
+  const int64_t transforms = 4 * terms * (ceil_div(stacked_channels(shape), lanes) + ceil_div(shape.outputs, lanes));
   const double products = term.cycles(tiles);
   // Weights from afar come at five bytes a cycle, mostly while the products run.
   const auto fetches = static_cast<double>(weights_stay ? 0 : ceil_div(tiles, batch) * term.bytes() / 5);
@@ -151,20 +171,21 @@ WinogradTiling::WinogradTiling(const Machine& machine, const ConvShape& shape, i
 // The screen needs every window to hold a pixel of the image.
 bool suits_winograd(const ConvShape& shape) {
   const auto has_wide_padding = [](const WindowAxis& axis) { return std::max(axis.pad_begin, axis.pad_end) > 2; };
-  return shape.groups == 1 && shape.is_plain_3x3() && shape.channels >= 8 && !has_wide_padding(shape.down) &&
-         !has_wide_padding(shape.across);
+  return shape.groups == 1 && shape.is_plain_3x3() && shape.channels >= 8 && shape.deep.kernel <= kMaxWinogradFrames &&
+         !has_wide_padding(shape.down) && !has_wide_padding(shape.across);
 }
 
 std::optional<WinogradWeights> prepare_winograd(Lowering& lowering, const Node& node, const ConvShape& shape) {
   const Machine& machine = lowering.machine;
   WeightCache& cache = lowering.weights;
-  const ProductLayer layer = describe_float_layer(lowering, node, shape);
+  const ProductLayer direct = describe_float_layer(lowering, node, shape);
+  const ProductLayer layer = stacked(direct, cache);
   const FloatFormat format = layer.format;
   const GemmLayout layout = term_layout(machine, layer);
   const auto cache_key = [&](int64_t side) { return "winograd" + key_part({side}) + layout.cache_key(); };
 
   int64_t side = 0;
-  double least = direct_cycles(machine, layer) / 1.15;
+  double least = direct_cycles(machine, direct) / 1.15;
   for (int64_t tried = affordable_side(lowering.graph, suitable_bytes(lowering.graph, node)); tried > 0; tried -= 2) {
     const bool is_shared = lowering.graph.has_open_sizes && cache.has(layer.weights, cache_key(tried));
     const double cycles = is_shared ? 0 : WinogradTiling(machine, layer.shape, tried, layout).cycles;

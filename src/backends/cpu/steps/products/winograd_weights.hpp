@@ -14,6 +14,10 @@
 namespace halfpixel::cpu {
 
 inline constexpr int64_t kMaxWinogradBatch = 72;  // In tiles.
+inline constexpr int64_t kMaxWinogradFrames = 7;
+
+// A window with depth is a 3x3 one on the channels of all the frames under it, side by side.
+inline int64_t stacked_channels(const ConvShape& shape) { return shape.deep.kernel * shape.channels; }
 
 // One way to cut a layer of one size into tiles, and what it costs.
 struct WinogradTiling {
@@ -34,9 +38,11 @@ struct WinogradWeights {
   std::vector<int32_t> offsets;
   Tensor terms;
   Tensor importance;  // See WinogradScreen.
-  Tensor plain;       // As the model has them, for DirectTile.
+  Tensor plain;       // As [output][tap][stacked channel], for DirectTile.
   Tensor bias;
   FloatFormat format = {};  // For float16 there is no `importance` and no `plain`.
+
+  bool has_blocks() const { return layout.kernel().scale_inputs != nullptr; }
 };
 
 // Nothing if the direct method is better.

@@ -2,48 +2,66 @@
 
 #include "backends/cpu/steps/products/conv.hpp"
 #include "backends/cpu/steps/steps.hpp"
+#include "ops/axes.hpp"
 
 namespace halfpixel::cpu {
 namespace {
 
 class PoolStep final : public FusedStep {
  public:
-  PoolStep(Lowering& lowering, const Node& node, const WindowAxes& axes)
+  PoolStep(Lowering& lowering, const Node& node, const ConvShape& shape)
       : FusedStep(lowering.format_for(node)),
         op_(*node.op.as<Pool>()),
-        down_(axes[1]),
-        across_(axes[2]),
-        kernels_(format.kernels_for(lowering.machine, lowering.graph.shape(node.inputs[0]).back())) {
-    for (int64_t x = 0; op_.kind == Pool::Kind::kAverage && x < across_.output; ++x)
-      column_scales_.push_back(scale(across_, x));
+        shape_(shape),
+        kernels_(format.kernels_for(lowering.machine, shape.channels)) {
+    for (int64_t x = 0; op_.kind == Pool::Kind::kAverage && x < shape.across.output; ++x)
+      column_scales_.push_back(scale(shape.across, x));
     inputs = {lowering.read(node.inputs[0], kStrided, format)};
-    scratch_bytes = std::min(down_.kernel, down_.input) * static_cast<int64_t>(sizeof(float*));
-    const Extents out = extents_of(lowering.graph.shape(node.outputs[0]));
-    cycles = static_cast<double>(out.pixels() * ceil_div(format.cells(out.channels), kernels_.lanes)) *
-             static_cast<double>(down_.kernel * across_.kernel + 2);
+    inputs[0].is_by_rows = shape.strips_read_by_rows();
+    scratch_bytes = shape.most_rows_inside() * static_cast<int64_t>(sizeof(float*));
+    cycles = static_cast<double>(shape.output_pixels() * ceil_div(format.cells(shape.channels), kernels_.lanes)) *
+             (static_cast<double>(shape.window_rows()) * static_cast<double>(shape.across.kernel) + 2);
   }
 
   void run(const Task& task) const override {
-    produce(task, task.units, 1, [&](Interval row, const Output& out) {
-      const ImageRow at(down_, row.begin);
-      const int64_t y = at.in_image;
-      const WindowRows rows = window_rows(task.inputs[0], down_, across_, at, taps_within(down_, y, {0, down_.input}),
-                                          reinterpret_cast<const float**>(task.scratch));
-      if (op_.kind == Pool::Kind::kMax) return kernels_.max_pool(rows, out);
-      kernels_.average_pool(rows, scale(down_, y), column_scales_.data(), out);
-    });
+    const auto pointers = reinterpret_cast<const float**>(task.scratch);
+    for (int64_t y = task.units.begin; y < task.units.end;) {
+      const Strip at = shape_.strip({y, y + std::min(task.units.end - y, task.outputs[0].rows_together(y))});
+      const int64_t count = list_rows(task.inputs[0], shape_, at, shape_.row_taps(at), pointers);
+      const WindowRows rows = {pointers, count, task.inputs[0].stride, at.across};
+      // A kernel visits every tap between those that neighbouring outputs need, which might here be billions.
+      if (std::min(at.across.kernel, at.across.stride) > at.across.input) {
+        pool_one_by_one(rows, at, output(task, at.rows));
+      } else {
+        pool(rows, at, output(task, at.rows));
+      }
+      y = at.rows.end;
+    }
   }
 
  private:
-  Interval own_rows_needed(Interval rows) const override { return rows_under(down_, rows); }
+  Interval own_rows_needed(Interval rows) const override { return shape_.rows_needed(rows); }
+
+  void pool(const WindowRows& rows, const Strip& at, const Output& out) const {
+    if (op_.kind == Pool::Kind::kMax) return kernels_.max_pool(rows, out);
+    const double frame_scale = shape_.mixes_frames() ? scale(shape_.deep, at.frame) : 1;
+    kernels_.average_pool(rows, frame_scale * scale(shape_.down, at.row), &column_scales_[at.column], out);
+  }
+
+  void pool_one_by_one(WindowRows rows, Strip at, const Output& out) const {
+    for (int64_t x = 0; x < out.pixels; ++x, ++at.column) {
+      rows.across = part_of(at.across, {x, x + 1});
+      rows.across.stride = 1;
+      pool(rows, at, out.part(x, 1, 0, out.channels));
+    }
+  }
 
   double scale(const WindowAxis& axis, int64_t x) const {
     return 1 / static_cast<double>(std::max<int64_t>(op_.counted_taps(axis, x), 1));
   }
 
   Pool op_;
-  WindowAxis down_;
-  WindowAxis across_;
+  ConvShape shape_;
   const Kernels& kernels_;
   std::vector<double> column_scales_;
 };
@@ -57,14 +75,12 @@ bool covers_image(const WindowAxis& axis) {
 bool lower_pool(Lowering& lowering, const Node& node) {
   const Pool& pool = *node.op.as<Pool>();
   const Shape& x = lowering.graph.shape(node.inputs[0]);
-  if (x.size() != 4) return false;
-  const WindowAxes axes = slide_all(pool.window, x, pool.kernel);
+  const ConvShape shape = window_shape(pool.window, x, pool.kernel);
   // A maximum is no such reduction, which would pass on a NaN.
-  if (pool.kind == Pool::Kind::kAverage && std::ranges::all_of(axes, covers_image))
-    return lower_reduction(lowering, node, Reduce::Kind::kMean, {1, 2});
-  // The kernel visits every tap between those that neighbouring outputs need, which might then be billions.
-  if (std::min(axes.back().kernel, axes.back().stride) > axes.back().input) return false;
-  auto step = std::make_unique<PoolStep>(lowering, node, axes);
+  const bool is_mean = pool.kind == Pool::Kind::kAverage && covers_image(shape.deep) && covers_image(shape.down) &&
+                       covers_image(shape.across);
+  if (is_mean && lower_reduction(lowering, node, Reduce::Kind::kMean, spatial(all_axes(x.size())))) return true;
+  auto step = std::make_unique<PoolStep>(lowering, node, shape);
   step->open_output(lowering, node);
   lowering.emit(std::move(step), node, "pool");
   return true;
