@@ -1,4 +1,5 @@
 #include "kernels/chains/chains.hpp"
+#include "kernels/indexing/indexing.hpp"
 #include "kernels/simd.hpp"
 
 namespace halfpixel::cpu {
@@ -38,6 +39,7 @@ extern const Kernels HALFPIXEL_KERNELS_TABLE = {
     .transpose = here::transpose,
     .shuffle = here::shuffle,
     .chains = &here::kChainKernels,
+    .indexing = &here::kIndexKernels,
     .resize = &here::kResizeKernels,
     .wide = &here::kWideKernels,
     .gemm = here::kGemmKernels,

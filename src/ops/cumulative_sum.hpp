@@ -21,6 +21,20 @@ struct CumulativeSum {
   std::string_view name() const;
   TensorType infer(const Operands& in) const;
   void evaluate(const Operands& in, Tensor& out) const;
+
+  // Some lines along the axis that lie side by side: element i of line j is at i * step + j.
+  struct Lines {
+    static constexpr int64_t kMaxWidth = 512;
+
+    DType dtype;
+    const std::byte* input;
+    std::byte* out;
+    int64_t length;
+    int64_t step;
+    int64_t width;
+  };
+  static size_t axis(const Operands& in);
+  void accumulate(const Lines& lines) const;
 };
 
 }  // namespace halfpixel

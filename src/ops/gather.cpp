@@ -7,10 +7,12 @@
 
 namespace halfpixel {
 
+void reject_index(int64_t index, int64_t length) {
+  throw invalid("index {} is out of range for an axis of {}", index, length);
+}
+
 int64_t checked_index(const Tensor& indices, int64_t position, int64_t length) {
-  const int64_t index = read_integer(indices, position);
-  if (index < -length || index >= length) throw invalid("index {} is out of range for an axis of {}", index, length);
-  return index < 0 ? index + length : index;
+  return checked_index(read_integer(indices, position), length);
 }
 
 TensorType Gather::infer(const Operands& in) const {

@@ -1,7 +1,6 @@
 #include "ops/indexed.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "core/cancellation.hpp"
@@ -89,20 +88,6 @@ TensorType scatter_type(const Operands& in, const Shape& updated, ScatterUpdate 
                   in.shape(2));
   }
   return in.type(0);
-}
-
-// T is double or int64_t. Integers wrap.
-template <class T>
-T combine(ScatterUpdate update, T old, T given) {
-  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  switch (update) {
-    case ScatterUpdate::kReplace: break;
-    case ScatterUpdate::kAdd: return static_cast<T>(static_cast<Wrapping>(old) + static_cast<Wrapping>(given));
-    case ScatterUpdate::kMul: return static_cast<T>(static_cast<Wrapping>(old) * static_cast<Wrapping>(given));
-    case ScatterUpdate::kMin: return std::isnan(given) ? given : std::min(old, given);
-    case ScatterUpdate::kMax: return std::isnan(given) ? given : std::max(old, given);
-  }
-  return given;
 }
 
 auto updater(ScatterUpdate update, const Tensor& updates, Tensor& out) {

@@ -2,6 +2,10 @@
 // its axis, and one out of range is an error.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+#include <type_traits>
+
 #include "ops/op.hpp"
 
 namespace halfpixel {
@@ -27,6 +31,20 @@ struct GatherND {
 
 // What an update does to the element that it lands on. Updates apply in order.
 enum class ScatterUpdate { kReplace, kAdd, kMul, kMin, kMax };
+
+// Integers wrap.
+template <class T>
+inline T combine(ScatterUpdate update, T old, T given) {
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  switch (update) {
+    case ScatterUpdate::kReplace: break;
+    case ScatterUpdate::kAdd: return static_cast<T>(static_cast<Wrapping>(old) + static_cast<Wrapping>(given));
+    case ScatterUpdate::kMul: return static_cast<T>(static_cast<Wrapping>(old) * static_cast<Wrapping>(given));
+    case ScatterUpdate::kMin: return std::isnan(given) ? given : std::min(old, given);
+    case ScatterUpdate::kMax: return std::isnan(given) ? given : std::max(old, given);
+  }
+  return given;
+}
 
 // A copy of x, updated at the places that GatherElements would read. (x, indices, updates)
 struct ScatterElements {

@@ -18,27 +18,8 @@ namespace {
 constexpr int64_t kMaxGivenSamples = 256;
 constexpr int64_t kMaxSamples = 1 << 16;
 
-struct Taps {
-  std::array<int64_t, 2> pixels;
-  std::array<float, 2> weights;
-};
-
-// One axis of one box.
-struct Side {
-  int64_t length;  // Of the image.
-  float start;
-  float bin_length;
-  int64_t samples;
-
-  std::optional<Taps> taps(int64_t bin, int64_t sample) const {
-    const float at = start + static_cast<float>(bin) * bin_length +
-                     (static_cast<float>(sample) + 0.5F) * bin_length / static_cast<float>(samples);
-    if (length == 0 || !(at >= -1 && at <= static_cast<float>(length))) return std::nullopt;
-    const int64_t low = std::min(static_cast<int64_t>(std::max(at, 0.0F)), length - 1);
-    const float past = low == length - 1 ? 0 : std::max(at, 0.0F) - static_cast<float>(low);
-    return Taps{{low, std::min(low + 1, length - 1)}, {1 - past, past}};
-  }
-};
+using Side = RoiAlign::Side;
+using Taps = RoiAlign::Taps;
 
 Side side(const RoiAlign& op, float from, float to, int64_t length, int64_t bins) {
   const float shift = op.half_pixel ? 0.5F : 0;
@@ -91,6 +72,22 @@ void pool_bin(RoiAlign::Pooling pooling, const float* image, const Side& down, i
 
 }  // namespace
 
+std::optional<Taps> RoiAlign::Side::taps(int64_t bin, int64_t sample) const {
+  const float at = start + static_cast<float>(bin) * bin_length +
+                   (static_cast<float>(sample) + 0.5F) * bin_length / static_cast<float>(samples);
+  if (length == 0 || !(at >= -1 && at <= static_cast<float>(length))) return std::nullopt;
+  const int64_t low = std::min(static_cast<int64_t>(std::max(at, 0.0F)), length - 1);
+  const float past = low == length - 1 ? 0 : std::max(at, 0.0F) - static_cast<float>(low);
+  return Taps{{low, std::min(low + 1, length - 1)}, {1 - past, past}};
+}
+
+RoiAlign::Region RoiAlign::locate(const Shape& x, int64_t i, const float* boxes, int64_t image) const {
+  if (image < 0 || image >= x[0]) throw invalid("box {} is in image {}, but there are {}", i, image, x[0]);
+  const float* box = boxes + i * 4;
+  const Side across = side(*this, box[0], box[2], x[2], width);
+  return {image, side(*this, box[1], box[3], x[1], height), across};
+}
+
 TensorType RoiAlign::infer(const Operands& in) const {
   in.expect_count(3);
   in.require_float32(0);
@@ -116,12 +113,8 @@ void RoiAlign::evaluate(const Operands& in, Tensor& out) const {
   float* bin = out.values<float>().data();
   for (int64_t i = 0; i < out.shape()[0]; ++i) {
     checkpoint();
-    const int64_t number = read_integer(in[2], i);
-    if (number < 0 || number >= shape[0]) throw invalid("box {} is in image {}, but there are {}", i, number, shape[0]);
+    const auto [number, down, across] = locate(shape, i, in[1].values<float>().data(), read_integer(in[2], i));
     const float* image = in[0].values<float>().data() + number * product(shape, 1, 4);
-    const float* box = &in[1].values<float>()[i * 4];
-    const Side across = side(*this, box[0], box[2], shape[2], width);
-    const Side down = side(*this, box[1], box[3], shape[1], height);
     for (int64_t row = 0; row < height; ++row) {
       for (int64_t column = 0; column < width; ++column, bin += channels) {
         pool_bin(pooling, image, down, row, across, column, {bin, channels});

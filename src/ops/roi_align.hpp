@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <optional>
+
 #include "ops/op.hpp"
 
 namespace halfpixel {
@@ -23,6 +26,28 @@ struct RoiAlign {
   static std::string_view name() { return "RoiAlign"; }
   TensorType infer(const Operands& in) const;
   void evaluate(const Operands& in, Tensor& out) const;
+
+  struct Taps {
+    std::array<int64_t, 2> pixels;
+    std::array<float, 2> weights;
+  };
+  // One axis of one box.
+  struct Side {
+    int64_t length;  // Of the image.
+    float start;
+    float bin_length;
+    int64_t samples;
+
+    // Nothing for a sample outside the image.
+    std::optional<Taps> taps(int64_t bin, int64_t sample) const;
+  };
+  struct Region {
+    int64_t image;
+    Side down;
+    Side across;
+  };
+  // Box i, in images of shape x. Throws Error if there is no such image, or the box is too large.
+  Region locate(const Shape& x, int64_t i, const float* boxes, int64_t image) const;
 };
 
 }  // namespace halfpixel

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/integers.hpp"
 #include "ops/op.hpp"
 
 namespace halfpixel {
@@ -15,6 +16,27 @@ struct RoiPool {
   static std::string_view name() { return "RoiPool"; }
   TensorType infer(const Operands& in) const;
   void evaluate(const Operands& in, Tensor& out) const;
+
+  // One axis of one box. It stays in floats until it is clipped, so that any box will do, even one of NaNs.
+  class Side {
+   public:
+    Side(float from, float to, int64_t bins, int64_t length);
+    Interval bin(int64_t i) const;
+
+   private:
+    int64_t clip(float offset) const;
+
+    float start_;
+    float bin_length_;
+    int64_t length_;
+  };
+  struct Region {
+    int64_t image;
+    Side down;
+    Side across;
+  };
+  // Box i, in images of shape x. Throws Error if there is no such image.
+  Region locate(const Shape& x, int64_t i, const float* boxes) const;
 };
 
 }  // namespace halfpixel

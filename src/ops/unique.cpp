@@ -1,31 +1,50 @@
 #include "ops/unique.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <compare>
-#include <numeric>
 
 #include "core/cancellation.hpp"
-#include "core/elements.hpp"
 #include "core/error.hpp"
 #include "ops/axes.hpp"
+#include "ops/sorting.hpp"
 
 namespace halfpixel {
 namespace {
 
-std::weak_ordering compare_elements(const Tensor& x, int64_t i, int64_t j) {
-  if (!is_float(x.dtype())) return ordered_integer(x, i) <=> ordered_integer(x, j);
-  const double a = read_real(x, i);
-  const double b = read_real(x, j);
-  if (a < b || b < a) return a < b ? std::weak_ordering::less : std::weak_ordering::greater;
-  return std::isnan(a) <=> std::isnan(b);
-}
-
-std::weak_ordering compare_slices(const Tensor& x, int64_t length, int64_t a, int64_t b) {
-  for (int64_t i = 0; i < length; ++i) {
-    if (const auto order = compare_elements(x, a * length + i, b * length + i); std::is_neq(order)) return order;
+// The n slices in order, with keys that are equal only for equal slices. Equals keep their order.
+std::span<const SortItem> sort_slices(const Tensor& x, int32_t n, int64_t length) {
+  thread_local std::vector<SortItem> room;  // Kept, so that only a thread's first run allocates.
+  room.resize(2 * static_cast<size_t>(n));
+  const auto bytes = static_cast<int64_t>(size_of(x.dtype()));
+  const auto key = [&](int64_t slice, int64_t i) {
+    return sort_key(x.dtype(), x.data() + (slice * length + i) * bytes);
+  };
+  Checkpoints checkpoints;
+  for (int32_t slice = 0; slice < n; ++slice) {
+    checkpoints.after(1);
+    room[slice] = {length > 0 ? key(slice, 0) : 0, slice};
   }
-  return std::weak_ordering::equivalent;
+  if (length <= 1) return sort_by_key(room);
+
+  // The first elements' keys settle most comparisons.
+  const auto compare = [&](const SortItem& a, const SortItem& b) {
+    std::strong_ordering order = a.key <=> b.key;
+    for (int64_t i = 1; std::is_eq(order) && i < length; ++i) order = key(a.position, i) <=> key(b.position, i);
+    checkpoints.after(length);
+    return order;
+  };
+  const std::span<SortItem> items = std::span(room).first(n);
+  std::ranges::sort(items, [&](const SortItem& a, const SortItem& b) {
+    const std::strong_ordering order = compare(a, b);
+    return std::is_eq(order) ? a.position < b.position : std::is_lt(order);
+  });
+  const std::span<SortItem> numbered = std::span(room).last(n);
+  uint64_t number = 0;
+  for (int32_t i = 0; i < n; ++i) {
+    if (i > 0 && std::is_neq(compare(items[i - 1], items[i]))) ++number;
+    numbered[i] = {number, items[i].position};
+  }
+  return numbered;
 }
 
 }  // namespace
@@ -43,21 +62,17 @@ void Unique::evaluate(const Operands& in, std::span<Tensor> out) const {
   const std::span<int64_t> groups = out[2].values<int64_t>();
   const std::span<int64_t> sizes = out[3].values<int64_t>();
 
-  // For a while `sizes` holds the slices in order, and `groups` the first slice that equals each.
-  std::iota(sizes.begin(), sizes.end(), 0);
-  Checkpoints checkpoints;
-  std::ranges::sort(sizes, [&](int64_t a, int64_t b) {
-    checkpoints.after(length);
-    const auto order = compare_slices(in[0], length, a, b);
-    return std::is_eq(order) ? a < b : std::is_lt(order);
-  });
+  // For a while `groups` holds the first slice that equals each, and `sizes` the group of each such slice.
+  const std::span<const SortItem> slices = sort_slices(in[0], static_cast<int32_t>(groups.size()), length);
   std::ranges::fill(firsts, 0);
   int64_t count = 0;
-  for (const int64_t slice : sizes) {
-    if (count == 0 || std::is_neq(compare_slices(in[0], length, firsts[count - 1], slice))) firsts[count++] = slice;
-    groups[slice] = firsts[count - 1];
+  for (size_t i = 0; i < slices.size(); ++i) {
+    if (i == 0 || slices[i].key != slices[i - 1].key) firsts[count++] = slices[i].position;
+    groups[slices[i].position] = firsts[count - 1];
   }
-  if (!sorted) std::ranges::sort(firsts.first(count));
+  for (int64_t slice = 0, group = 0; !sorted && group < count; ++slice) {
+    if (groups[slice] == slice) firsts[group++] = slice;
+  }
 
   for (int64_t group = 0; group < count; ++group) sizes[firsts[group]] = group;
   for (int64_t& group : groups) group = sizes[group];

@@ -15,3 +15,7 @@ halfpixel_keep_small(steps/products/packed_gemm.cpp steps/products/winograd_weig
 halfpixel_optimize_sources(2 executable.cpp steps/fused_step.cpp steps/products/depthwise_conv.cpp
   steps/products/gemm_input.cpp steps/products/gemm_step.cpp
   steps/products/integer_depthwise.cpp steps/products/winograd_conv.cpp)
+# These loop over elements themselves.
+halfpixel_optimize_sources(2 steps/indexing/combine.cpp steps/movement/cells.cpp)
+# And these only plan how elements move.
+halfpixel_keep_small(steps/indexing/addressing.cpp)

@@ -104,7 +104,8 @@ bool pays_item_by_item(const Graph& graph, int64_t cache_bytes) {
       spilled += bytes;
     }
   }
-  return spilled / first[0] > weights;
+  // Each item also costs a call of every step, which a short row of a matrix does not repay.
+  return spilled / first[0] > std::max(weights, cache_bytes / 16);
 }
 
 std::unique_ptr<PreparedGraph> item_by_item(std::unique_ptr<PreparedGraph> for_one_item, const Graph& whole) {

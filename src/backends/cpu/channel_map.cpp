@@ -120,6 +120,9 @@ std::optional<ChannelMap> identity_map(const Graph& graph, ValueId id) {
 std::optional<ChannelMap> map_channels(const Graph& graph, const Node& node, const MapOf& map_of) {
   const Op& op = node.op;
   if (!op.is<Transpose, Slice, Gather, Pad, Concat>() || graph.dtype(node.outputs[0]) != DType::kFloat32) return {};
+  // A shuffle reads whole vectors, so it would have to copy the caller's tensor first. Zeros may never be needed.
+  const bool is_callers = graph.producer(node.inputs[0]) == nullptr && graph.constant(node.inputs[0]) == nullptr;
+  if (is_callers && (!op.is<Pad>() || std::ranges::count(graph.outputs, node.outputs[0]) > 0)) return {};
   const std::optional<ChannelMap> from = map_of(node.inputs[0]);
   if (!from || graph.shape(node.outputs[0]).element_count() > from->pixels * kMaxMappedChannels) return {};
   const GraphOperands in(graph, node.inputs);

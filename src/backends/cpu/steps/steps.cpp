@@ -2,6 +2,7 @@
 
 #include "backends/cpu/fusion.hpp"
 #include "backends/cpu/steps/byte_step.hpp"
+#include "backends/cpu/steps/indexing/indexing.hpp"
 #include "backends/cpu/steps/products/wide_steps.hpp"
 #include "ops/attention.hpp"
 #include "ops/chain.hpp"
@@ -62,12 +63,13 @@ bool lower_to_kernel(Lowering& lowering, const Node& node) {
   if (op.is<Concat>()) return lower_concat(lowering, node);
   if (op.is<Pad>()) return lower_pad(lowering, node);
   if (op.is<Select, Cast, Chain>()) return lower_chain(lowering, node);
+  if (is_strided_read(op)) return lower_rearrange(lowering, node);
+  if (lower_indexing(lowering, node)) return true;
   if (node.input(0) == kAbsent) return false;
   if (lower_wide(lowering, node)) return true;
   const DType dtype = lowering.graph.dtype(node.inputs[0]);
   if (op.is<Unary, Binary>() && dtype != DType::kFloat32) return lower_chain(lowering, node);
   if (dtype != DType::kFloat32 && !is_byte(dtype)) return false;
-  if (is_strided_read(op)) return lower_rearrange(lowering, node);
   return is_byte(dtype) ? lower_bytes(lowering, node) : lower_floats(lowering, node);
 }
 

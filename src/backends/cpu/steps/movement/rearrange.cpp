@@ -1,143 +1,138 @@
-// Transposes, slices and the like, for float32 and for bytes.
+// Transposes, slices and the like, for elements of any size.
 #include "ops/rearrange.hpp"
 
+#include "backends/cpu/steps/movement/movement.hpp"
+#include "backends/cpu/steps/movement/table_line.hpp"
+#include "backends/cpu/steps/movement/tiles.hpp"
 #include "backends/cpu/steps/steps.hpp"
 #include "ops/axes.hpp"
 
 namespace halfpixel::cpu {
 namespace {
 
-// Shorter runs of consecutive elements are gathered instead.
-constexpr int64_t kMinRun = 8;
-// The most elements in one gathered line. The lines of the cache that it touches must last until they are all used.
-constexpr int64_t kMaxLine = 128;
+// Shorter runs, of consecutive elements or of one repeated, are listed in a table instead.
+constexpr int64_t kMinRunBytes = 32;
+// The most elements in a table. The lines of the cache that it touches must last until they are all used.
+constexpr int64_t kMaxTable = 256;
+// Fewer rows than this would only make for many calls.
+constexpr int64_t kFewRows = 8;
 
-// Each kernel call makes `repeats_` lines, stepping along one axis. A line is a run of consecutive elements or, failing
-// that, the last few axes gathered by a table. A unit is one index of the remaining axes.
+// The shortest piece of an axis that cuts it into no more parts than `most` would.
+int64_t even_piece(int64_t extent, int64_t most, int64_t multiple) {
+  return round_up(ceil_div(extent, ceil_div(extent, most)), multiple);
+}
+
 class StridedCopy final : public Step {
  public:
-  StridedCopy(const Kernels& kernels, const StridedRead& read, bool of_bytes)
-      : kernels_(kernels), of_bytes_(of_bytes), offset_(read.offset) {
+  StridedCopy(const Kernels& kernels, const StridedRead& read, int64_t element_bytes)
+      : kernels_(kernels), bytes_(element_bytes), offset_(read.offset) {
     const Shape out_strides = dense_strides(read.extents);
-    for (size_t i = 0; i < read.extents.size(); ++i)
-      outer_.push_back({read.extents[i], read.strides[i], out_strides[i]});
-    if (outer_.back().from == 1 && outer_.back().extent >= kMinRun) {
-      line_ = outer_.back().extent;
-      outer_.pop_back();
-    } else if (!of_bytes && outer_.back().extent >= kMinRun && std::ranges::any_of(outer_, is_long_run)) {
-      transposed_step_ = outer_.back().from;
-      line_ = outer_.back().extent;
-      outer_.pop_back();
-    } else {
-      make_table();
+    axes_.resize(read.extents.size() + 1);  // The first has one element, so that there is always an axis of rows.
+    for (size_t i = 0; i < read.extents.size(); ++i) axes_[i + 1] = {read.extents[i], read.strides[i], out_strides[i]};
+    const TileAxis& last = axes_.back();
+    const bool is_long = last.extent * bytes_ >= kMinRunBytes || axes_.size() == 2;
+    if (is_long && (last.scattered == 0 || last.scattered == 1)) {
+      plan_runs();
+    } else if (!plan_transpose()) {
+      plan_table(read.extents.element_count());
     }
-    choose_repeated_axis();
-    for (const Axis& axis : outer_) units *= axis.extent;
-    cycles = static_cast<double>(read.extents.element_count()) * (table_.empty() ? 0.25 : 1);
+    units = count_tiles(axes_);
+    const auto elements = static_cast<double>(read.extents.element_count());
+    cycles = elements * (kind_ == Kind::kTable ? 0.5 : static_cast<double>(bytes_) / kBytesPerCycle);
   }
 
   void run(const Task& task) const override {
-    for (int64_t unit = task.units.begin; unit < task.units.end; ++unit) {
-      int64_t from = offset_;
-      int64_t to = 0;
-      int64_t line = line_;
-      int64_t rest = unit;
-      for (auto axis = outer_.rbegin(); axis != outer_.rend(); rest /= axis->extent, ++axis) {
-        const int64_t index = rest % axis->extent;
-        from += index * axis->from;
-        to += index * axis->to;
-        if (axis->last_line > 0 && index + 1 == axis->extent) line = axis->last_line;
-      }
-      const int32_t* table = table_.empty() ? nullptr : line == line_ ? table_.data() : last_table_.data();
-      if (of_bytes_) {
-        copy_bytes(task.inputs[0].data + from, table, task.outputs[0].data + to, line);
-        continue;
-      }
-      const Pixels input{task.inputs[0].floats() + from, repeated_.from};
-      const Output out{task.outputs[0].floats() + to, repeated_.to, repeated_.extent, line};
-      if (transposed_step_) {
-        kernels_.transpose({input.data, *transposed_step_}, line, out);
-      } else {
-        table != nullptr ? kernels_.gather(input, table, out) : kernels_.copy(input, out);
+    const TileAxis& across = axes_[rows_];
+    TileCursor tile(axes_, task.units.begin);
+    for (int64_t left = task.units.size(); left > 0; --left, tile.next()) {
+      const ByteRows rows = {task.inputs[0].data + (offset_ + tile.scattered) * bytes_, across.scattered * bytes_,
+                             task.outputs[0].data + tile.dense * bytes_, across.dense * bytes_, tile.size(rows_)};
+      const int64_t length = tile.size(axes_.size() - 1);
+      switch (kind_) {
+        case Kind::kRun: copy_rows(rows, length * bytes_); break;
+        case Kind::kFill: fill_rows(rows, bytes_, length * bytes_); break;
+        case Kind::kTranspose: transpose(rows, length); break;
+        case Kind::kTable: (length == axes_.back().piece ? line_ : last_line_).copy(rows); break;
       }
     }
   }
-
-  bool is_exact() const { return of_bytes_ || transposed_step_ || !table_.empty(); }
 
  private:
-  struct Axis {
-    int64_t extent = 1;
-    int64_t from = 0;
-    int64_t to = 0;
-    int64_t last_line = 0;  // For an axis that counts the pieces of a longer one, if its last piece is short.
-  };
+  // What a line is.
+  enum class Kind { kRun, kFill, kTranspose, kTable };
 
-  static bool is_long_run(const Axis& axis) { return axis.from == 1 && axis.extent >= kMinRun; }
-
-  void copy_bytes(const std::byte* from, const int32_t* table, std::byte* to, int64_t line) const {
-    const Axis axis = repeated_;
-    for (int64_t left = axis.extent; left > 0; --left, from += axis.from, to += axis.to) {
-      if (table == nullptr) {
-        std::copy_n(from, line, to);
-      } else {
-        for (int64_t i = 0; i < line; ++i) to[i] = from[table[i]];
-      }
+  // Runs use whole lines of the cache in any order, so the rows follow the output.
+  void plan_runs() {
+    constexpr int64_t kLongestRunBytes = 256 << 10;
+    TileAxis& line = axes_.back();
+    kind_ = line.scattered == 1 ? Kind::kRun : Kind::kFill;
+    line.piece = std::min(line.extent, kLongestRunBytes / bytes_);
+    for (size_t axis = 0; axis + 1 < axes_.size(); ++axis) {
+      if (axes_[axis].extent >= std::min(axes_[rows_].extent, kFewRows)) rows_ = axis;
     }
+    axes_[rows_].piece = ceil_div(kTileBytes, line.piece * bytes_);
   }
 
-  // Takes axes from the end while they fit in a line, and then a piece of the next.
-  void make_table() {
-    Shape extents;
-    Shape strides;
-    int64_t last_line = 0;
-    while (!outer_.empty() && line_ * 2 <= kMaxLine) {
-      Axis& axis = outer_.back();
-      const int64_t taken = std::min(axis.extent, kMaxLine / line_);
-      extents.push_back(taken);
-      strides.push_back(axis.from);
-      if (taken == axis.extent) {
-        outer_.pop_back();
-      } else {
-        last_line = axis.extent % taken * line_;
-        axis = {ceil_div(axis.extent, taken), axis.from * taken, axis.to * taken, last_line};
-      }
-      line_ *= taken;
-    }
-    std::ranges::reverse(extents);
-    std::ranges::reverse(strides);
-    for_each_index(extents, [&](const Shape& index, int64_t /*position*/) {
-      table_.push_back(static_cast<int32_t>(dot(index, strides)));
-    });
-    // Spare lanes read the line's first element.
-    last_table_.assign(table_.begin(), table_.begin() + last_line);
-    table_.resize(round_up(line_, kernels_.lanes));
-    last_table_.resize(round_up(last_line, kernels_.lanes));
+  // The rows are an axis along which the input is consecutive.
+  bool plan_transpose() {
+    constexpr int64_t kWidestBytes = 256;
+    constexpr int64_t kRows = 256;
+    const int64_t shortest = bytes_ == 1 ? kBlockBytes : 8;
+    const auto is_run = [&](const TileAxis& axis) { return axis.scattered == 1 && axis.extent >= shortest; };
+    const auto run = std::find_if(axes_.begin(), axes_.end() - 1, is_run);
+    TileAxis& line = axes_.back();
+    if (run == axes_.end() - 1 || line.extent < shortest) return false;
+    kind_ = Kind::kTranspose;
+    rows_ = run - axes_.begin();
+    run->piece = even_piece(run->extent, kRows, kBlockBytes);
+    line.piece = even_piece(line.extent, kWidestBytes / bytes_, kBlockBytes);
+    return true;
   }
 
-  // The axis that moves least in the input, so that what one line brings into the cache serves the next. Runs use
-  // whole cache lines anyway, and there a short axis would only make for many calls.
-  void choose_repeated_axis() {
-    const auto distance = [&](const Axis& axis) -> int64_t {
-      constexpr int64_t kFewLines = 4;
-      if (table_.empty() && !transposed_step_ && axis.extent < kFewLines) return INT64_MAX - 1;
-      return axis.last_line > 0 || (transposed_step_ && !is_long_run(axis)) ? INT64_MAX : std::abs(axis.from);
-    };
-    const auto nearest = std::ranges::min_element(outer_, {}, distance);
-    if (nearest == outer_.end() || nearest->last_line > 0) return;
-    repeated_ = *nearest;
-    outer_.erase(nearest);
+  // The rows are the axis that moves least in the input, so that what one brings into the cache serves the next.
+  void plan_table(int64_t elements) {
+    kind_ = Kind::kTable;
+    int64_t cell = 1;
+    if (axes_.back().scattered == 1) {
+      cell = axes_.back().extent;
+      axes_.pop_back();
+    }
+    const std::vector<int32_t> places = take_line(axes_, 1, kMaxTable / cell);
+    const TileAxis& line = axes_.back();
+    const int64_t length = std::ssize(places) * cell;
+    line_ = {kernels_, {places, bytes_, cell * bytes_}, elements / length};
+    const std::span rest = std::span(places).first(places.size() / line.piece * (line.extent % line.piece));
+    last_line_ = {kernels_, {rest, bytes_, cell * bytes_}, elements / (line.extent * line.dense)};
+    for (size_t axis = 1; axis + 1 < axes_.size(); ++axis) {
+      if (rows_ == 0 || std::abs(axes_[axis].scattered) < std::abs(axes_[rows_].scattered)) rows_ = axis;
+    }
+    axes_[rows_].piece = ceil_div(kTileBytes, length * bytes_);
+    // Rows that lie far apart share nothing, and then the input is better read in order.
+    if (line.piece < line.extent && std::abs(axes_[rows_].scattered) > std::abs(line.scattered) * line.piece)
+      axes_[rows_].piece = 1;
+  }
+
+  void transpose(const ByteRows& rows, int64_t columns) const {
+    const int64_t step = axes_.back().scattered;
+    if (bytes_ == kFloatBytes) {
+      kernels_.transpose({reinterpret_cast<const float*>(rows.from), step}, columns,
+                         {reinterpret_cast<float*>(rows.to), axes_[rows_].dense, rows.count, columns});
+    } else if (std::min(rows.count, columns) * bytes_ >= kBlockBytes) {
+      kernels_.indexing->transpose(rows, columns, step * bytes_, bytes_);
+    } else {
+      for (int64_t i = 0; i < columns; ++i)
+        copy_rows({rows.from + i * step * bytes_, bytes_, rows.to + i * bytes_, rows.to_step, rows.count}, bytes_);
+    }
   }
 
   const Kernels& kernels_;
-  bool of_bytes_;
+  int64_t bytes_;
   int64_t offset_;
-  std::vector<Axis> outer_;
-  Axis repeated_;
-  int64_t line_ = 1;
-  std::optional<int64_t> transposed_step_;  // Between the elements of a line, where the repeated axis is a run instead.
-  std::vector<int32_t> table_;
-  std::vector<int32_t> last_table_;
+  Kind kind_ = Kind::kRun;
+  TileAxes axes_;
+  size_t rows_ = 0;  // Which axis.
+  TableLine line_;
+  TableLine last_line_;  // Where the last piece is short.
 };
 
 // Then float16 can be moved as if each cell were a float.
@@ -154,7 +149,7 @@ bool moves_whole_cells(const Graph& graph, const Node& node, const StridedRead& 
 Port read_expanded(Lowering& lowering, const Node& node, ValueId operand) {
   const Shape& shape = lowering.graph.shape(node.outputs[0]);
   const StridedRead read = coalesce({shape, broadcast_strides(lowering.graph.shape(operand), shape.size())});
-  auto step = std::make_unique<StridedCopy>(*lowering.machine.kernels, read, true);
+  auto step = std::make_unique<StridedCopy>(*lowering.machine.kernels, read, 1);
   const Port expanded = lowering.temporary({DType::kUint8, shape}, kDense);
   step->inputs = {lowering.read_unsigned(operand, kDenseExact)};
   step->outputs = {expanded};
@@ -162,22 +157,25 @@ Port read_expanded(Lowering& lowering, const Node& node, ValueId operand) {
   return lowering.use(expanded, kDense);
 }
 
-bool lower_rearrange(Lowering& lowering, const Node& node) {
-  const GraphOperands in(lowering.graph, node.inputs);
-  StridedRead read = coalesce(read_of(node.op, in));
+void lower_strided_read(Lowering& lowering, const Node& node, const StridedRead& given) {
+  StridedRead read = coalesce(given);
   const bool is_half = lowering.format_for(node).is_half() && moves_whole_cells(lowering.graph, node, read);
   if (is_half) {
     read.offset /= 2;
     read.extents.back() /= 2;
     for (size_t axis = 0; axis + 1 < read.strides.size(); ++axis) read.strides[axis] /= 2;
   }
-  auto step = std::make_unique<StridedCopy>(*lowering.machine.kernels, read, size_of(in->dtype(0)) == 1);
-  const Access access = step->is_exact() ? kDenseExact : kDense;
   const ValueId x = node.inputs[0];
   const ValueId y = node.outputs[0];
-  step->inputs = {is_half ? lowering.read(x, access, FloatFormat::half()) : lowering.read_unsigned(x, access)};
-  step->outputs = {is_half ? lowering.write(y, kDense, FloatFormat::half()) : lowering.write_unsigned(y)};
+  auto step = std::make_unique<StridedCopy>(*lowering.machine.kernels, read, size_of(lowering.graph.dtype(x)));
+  const MovedPorts ports(lowering, node);
+  step->inputs = {is_half ? lowering.read(x, kDenseExact, FloatFormat::half()) : ports.read(x)};
+  step->outputs = {is_half ? lowering.write(y, kDense, FloatFormat::half()) : ports.write(y)};
   lowering.emit(std::move(step), node, "rearrange");
+}
+
+bool lower_rearrange(Lowering& lowering, const Node& node) {
+  lower_strided_read(lowering, node, read_of(node.op, GraphOperands(lowering.graph, node.inputs)));
   return true;
 }
 
