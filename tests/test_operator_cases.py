@@ -1,6 +1,5 @@
 """`make bench-operators` leaves out no operator of the importers, and all its cases load."""
 
-import re
 from collections import Counter
 
 import operator_cases
@@ -11,7 +10,6 @@ import halfpixel
 from support.command_line import report
 
 CASES = operator_cases.all_cases()
-NOT_READ_YET = r"recurrent: (DynamicQ|BIDIR|SVDF|LSTM of TFLite|UNIDIR\w+ (dynamic|projected|int8))"
 
 
 @pytest.mark.parametrize("format_name", ["onnx", "tflite"])
@@ -29,7 +27,7 @@ def test_names_differ():
 @pytest.mark.parametrize("group", sorted({case.name.partition(":")[0] for case in CASES}))
 def test_cases_load(group):
     lacks = {}
-    for case in (case for case in CASES if case.name.startswith(f"{group}:") and not re.match(NOT_READ_YET, case.name)):
+    for case in (case for case in CASES if case.name.startswith(f"{group}:")):
         for form in case.forms:
             lacks[case.name, form.format] = halfpixel.inspect(write(form).content).lacks
     assert {key: found for key, found in lacks.items() if found} == {}

@@ -64,26 +64,36 @@ def tflite_lstms(steps: int, cells: int) -> Iterator[Case]:
     yield case(op.giving(hidden))
 
 
+def plain_operands(kind: str, cells: int) -> list[Tensor]:
+    return [matrix(kind, cells, cells), matrix(kind, cells, cells), weights(cells), state(1, cells)]
+
+
 def other_tflite_layers(steps: int, cells: int) -> Iterator[Case]:
     x = floats(1, steps, cells)
     for kind in ("float32", "dynamic-range"):
-        operands = matrix(kind, cells, cells), matrix(kind, cells, cells), weights(cells), state(1, cells)
-        yield case(
-            Op("UNIDIRECTIONAL_SEQUENCE_RNN", x, *operands, fusedActivationFunction=TANH),
-            note=kind.removeprefix("float32"),
-        )
+        op = Op("UNIDIRECTIONAL_SEQUENCE_RNN", x, *plain_operands(kind, cells), fusedActivationFunction=TANH)
+        yield case(op, note=kind.removeprefix("float32"))
     ways = *lstm_weights("float32", cells, cells), *lstm_weights("float32", cells, cells)
     states = [state(1, cells) for _ in range(4)]
     settings = {"fusedActivationFunction": TANH, "mergeOutputs": True, "timeMajor": False}
     yield case(Op("BIDIRECTIONAL_SEQUENCE_LSTM", x, *ways, *states, *[None] * 9, **settings))
+    ways = tuple(part for _ in range(2) for part in plain_operands("float32", cells))
+    yield case(Op("BIDIRECTIONAL_SEQUENCE_RNN", x, *ways, *[None] * 3, **settings))
 
 
 def tflite_steps(cells: int) -> Iterator[Case]:
     x, memory = floats(1, cells), 8
     operands = *lstm_weights("float32", cells, cells), state(1, cells), state(1, cells)
     yield case(Op("tflite.LSTM", x, *operands, *[None] * 4, fusedActivationFunction=TANH), note="of TFLite")
-    operands = weights(cells, cells), weights(cells, memory), weights(cells), state(1, memory * cells)
-    yield case(Op("SVDF", x, *operands, rank=1, fusedActivationFunction=RELU))
+    yield case(Op("tflite.RNN", x, *plain_operands("float32", cells), fusedActivationFunction=TANH), note="of TFLite")
+    settings = {"rank": 1, "fusedActivationFunction": RELU}
+    for kind in ("float32", "dynamic-range"):
+        operands = matrix(kind, cells, cells), matrix(kind, cells, memory), weights(cells), state(1, memory * cells)
+        yield case(Op("SVDF", x, *operands, **settings), note=kind.removeprefix("float32"))
+    time = Tensor((cells, memory), I16, -9999, 9999, is_constant=True, scale=3e-5)
+    bias = Tensor((cells,), I32, -99, 99, is_constant=True, scale=3e-8)
+    operands = matrix("int8", cells, cells), time, bias, state(1, memory * cells, like=Tensor((), I16, scale=1e-3))
+    yield case(Op("SVDF", quantized(I8, x.shape), *operands, **settings).giving(quantized(I8)))
 
 
 def transforms() -> Iterator[Case]:

@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "graph/control_flow.hpp"
 #include "halfpixel/compile.hpp"
+#include "ops/integer_lstm.hpp"
 #include "ops/integer_products.hpp"
 #include "ops/matmul.hpp"
 #include "ops/recurrent.hpp"
@@ -99,8 +100,8 @@ void describe_outputs(const Graph& graph, Inspection& report) {
 // What follows a detector's suppression seldom has layers, and the costs are then the first stage's.
 bool has_layers(const Stage& stage) {
   return std::ranges::any_of(stage.graph.nodes, [](const Node& node) {
-    return node.op
-        .is<Conv, ConvTranspose, MatMul, IntegerConv, IntegerConvTranspose, IntegerMatMul, Recurrent, If, Loop>();
+    return node.op.is<Conv, ConvTranspose, MatMul, IntegerConv, IntegerConvTranspose, IntegerMatMul, Recurrent,
+                      IntegerLstm, If, Loop>();
   });
 }
 

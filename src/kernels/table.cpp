@@ -6,7 +6,10 @@ namespace halfpixel::cpu {
 
 namespace HWY_NAMESPACE {
 extern const WideKernels kWideKernels;
-}
+extern const FourierKernels kFourierKernels;
+extern const RecurrentKernels kRecurrentKernels;
+}  // namespace HWY_NAMESPACE
+
 namespace here = HWY_NAMESPACE;
 
 // The build gives the table its name.
@@ -39,7 +42,9 @@ extern const Kernels HALFPIXEL_KERNELS_TABLE = {
     .transpose = here::transpose,
     .shuffle = here::shuffle,
     .chains = &here::kChainKernels,
+    .fourier = &here::kFourierKernels,
     .indexing = &here::kIndexKernels,
+    .recurrent = &here::kRecurrentKernels,
     .resize = &here::kResizeKernels,
     .wide = &here::kWideKernels,
     .gemm = here::kGemmKernels,

@@ -48,42 +48,83 @@ void merge(const Complex* roots, int64_t n, int64_t done, int64_t factor, const 
   }
 }
 
+// One frame, times its window, which may be null.
+void load_frame(DType dtype, const std::byte* frame, int64_t parts, const std::byte* window, int64_t n, Complex* to,
+                Complex* spare) {
+  auto* numbers = reinterpret_cast<double*>(spare);
+  convert_elements(dtype, frame, DType::kFloat64, reinterpret_cast<std::byte*>(numbers), parts * n);
+  for (int64_t j = 0; j < n; ++j) to[j] = {numbers[j * parts], parts == 2 ? numbers[2 * j + 1] : 0};
+  if (window == nullptr) return;
+  convert_elements(dtype, window, DType::kFloat64, reinterpret_cast<std::byte*>(numbers), n);
+  for (int64_t j = 0; j < n; ++j) to[j] = {to[j].real * numbers[j], to[j].imaginary * numbers[j]};
+}
+
 }  // namespace
 
-std::vector<TensorType> Fourier::infer(const Operands& in) {
-  in.expect_count(1);
-  const Shape& shape = in.shape(0);
-  if (!is_float(in.dtype(0)) || shape.size() < 2 || !compatible(shape.back(), 2)) {
-    throw invalid("needs pairs of floats [..., n, 2], got {} {}", in.dtype(0), shape);
+Fourier::Frames Fourier::frames(const Operands& in) {
+  const int64_t samples = in.shape(kX)[in.rank(kX) - 2];
+  if (!in.has(kFraming)) return {samples, samples, 1};
+  if (in.list_length(kFraming) != 2) throw invalid("needs one frame length and one step");
+  if (!in.known(kFraming)) return {kUnknown, kUnknown, kUnknown};
+  const Shape framing = in.ints(kFraming);
+  const int64_t length = framing[0];
+  const int64_t step = framing[1];
+  if (length < 1 || step < 1) throw invalid("the frame length and step must be positive, got {} and {}", length, step);
+  if (samples == kUnknown) return {length, step, kUnknown};
+  return {length, step, samples < length ? 0 : (samples - length) / step + 1};
+}
+
+std::vector<TensorType> Fourier::infer(const Operands& in) const {
+  in.expect_count(1, 2);
+  const Shape& shape = in.shape(kX);
+  if (!is_float(in.dtype(kX)) || shape.size() < 2 || !(compatible(shape.back(), 1) || shape.back() == 2)) {
+    throw invalid("needs floats [..., n, 1 or 2], got {} {}", in.dtype(kX), shape);
   }
-  const int64_t n = shape[shape.size() - 2];
+  const auto [n, step, count] = frames(in);
+  check_limits(Shape{n});
+  if (in.has(kWindow)) {
+    in.expect_same_dtype(kX, kWindow);
+    if (in.rank(kWindow) != 1 || !compatible(in.shape(kWindow)[0], n))
+      throw invalid("the window must be as long as a frame, {}, but has shape {}", n, in.shape(kWindow));
+  }
   for (int64_t rest = n; rest > 1; rest /= least_factor(rest)) {
     if (least_factor(rest) <= kMaxPrimeFactor) continue;
     throw over_limit("its length {} has a prime factor past the limit of {}", n, kMaxPrimeFactor)
         .remedy("pad the signal");
   }
-  return {in.type(0), {DType::kFloat64, {3, n, 2}}};
+  Shape result = shape.slice(0, shape.size() - 2);
+  if (in.has(kFraming)) result.push_back(count);
+  result.push_back(one_sided && n > 0 ? n / 2 + 1 : n);
+  result.push_back(2);
+  return {{in.dtype(kX), result}, {DType::kFloat64, {3, n, 2}}};
 }
 
 void Fourier::evaluate(const Operands& in, std::span<Tensor> out) const {
-  const int64_t n = out[1].shape()[1];
+  const auto [n, step, count] = frames(in);
   auto* roots = reinterpret_cast<Complex*>(out[1].data());
   for (int64_t j = 0; j < n; ++j) {
     const double angle = (inverse ? 2 : -2) * std::numbers::pi * static_cast<double>(j) / static_cast<double>(n);
     roots[j] = {std::cos(angle), std::sin(angle)};
   }
-  const size_t row_bytes = static_cast<size_t>(2 * n) * size_of(in.dtype(0));
+  const DType dtype = in.dtype(kX);
+  const auto bytes = static_cast<int64_t>(size_of(dtype));
+  const int64_t parts = in.shape(kX).back();
+  const int64_t samples = in.shape(kX)[in.rank(kX) - 2];
+  const int64_t bins = one_sided ? n / 2 + 1 : n;
   Checkpoints checkpoints;
-  for (size_t row = 0; row < in[0].byte_size(); row += row_bytes) {
+  for (int64_t frame = 0; frame < std::ssize(out[0]) / (2 * bins); ++frame) {
     Complex* from = roots + n;
     Complex* to = from + n;
     checkpoints.after(n);
-    convert_elements(in.dtype(0), in[0].data() + row, DType::kFloat64, reinterpret_cast<std::byte*>(from), 2 * n);
+    const int64_t first = frame / count * samples + frame % count * step;
+    load_frame(dtype, in[kX].data() + first * parts * bytes, parts, in.has(kWindow) ? in[kWindow].data() : nullptr, n,
+               from, to);
     for (int64_t done = 1; done < n; done *= least_factor(n / done), std::swap(from, to))
       merge(roots, n, done, least_factor(n / done), from, to);
     for (int64_t k = 0; inverse && k < n; ++k)
       from[k] = {from[k].real / static_cast<double>(n), from[k].imaginary / static_cast<double>(n)};
-    convert_elements(DType::kFloat64, reinterpret_cast<std::byte*>(from), in.dtype(0), out[0].data() + row, 2 * n);
+    convert_elements(DType::kFloat64, reinterpret_cast<std::byte*>(from), dtype,
+                     out[0].data() + frame * 2 * bins * bytes, 2 * bins);
   }
 }
 

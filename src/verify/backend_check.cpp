@@ -161,7 +161,8 @@ class StageCheck {
       Finding& finding = findings.emplace_back(Finding{group, {}, results.front()});
       for (const ValueId id : graph_.nodes[group.back()].outputs) {
         const Difference own = difference_at(id, results.front());
-        if (own.error >= finding.difference.error) finding.difference = own;
+        // A result that nothing reads may be mere working space.
+        if (uses_.count(id) > 0 && own.error >= finding.difference.error) finding.difference = own;
         results = results.subspan(1);
       }
       // A float that is right within its tolerance may still round to the next integer.
@@ -260,6 +261,7 @@ class StageCheck {
   }
 
   Graph graph_;
+  Uses uses_{graph_};
   const Plan& plan_;
   std::vector<Placement> placements_;
   BackendList list_;

@@ -149,7 +149,8 @@ Wire recurrent(NodeWriter& n, const Recurrent& op) {
   if (!n.in().known(1) || !n.in().known(2)) throw unsupported("its weights are computed");
   const bool is_rectified = op.cell == kPlain && op.candidate.name() == "Relu";
   if (!is_rectified && !op.has_usual_functions()) throw unsupported("its activations cannot be written as ONNX");
-  if (!op.is_simple() || n.in().has(6)) throw unsupported("this form of cell cannot be written as ONNX");
+  if (!op.is_simple() || n.in().size() > Recurrent::kPeepholes)
+    throw unsupported("this form of cell cannot be written as ONNX");
   const int64_t size = n.in().shape(1)[0];
   const int64_t gates = n.in().shape(1)[1];
   const Shape order = op.cell == kLstm ? Shape{0, 3, 1, 2} : op.cell == kGru ? Shape{1, 0, 2} : Shape{0};

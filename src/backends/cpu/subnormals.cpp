@@ -11,6 +11,7 @@
 #include "ops/fused.hpp"
 #include "ops/matmul.hpp"
 #include "ops/normalize.hpp"
+#include "ops/recurrent.hpp"
 #include "ops/softmax.hpp"
 #include "platform/processor.hpp"
 
@@ -74,7 +75,7 @@ Effect effect_of(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-bool is_float_product(const Op& op) { return head_of(op).is<Conv, ConvTranspose, MatMul, Attention>(); }
+bool is_float_product(const Op& op) { return head_of(op).is<Conv, ConvTranspose, MatMul, Attention, Recurrent>(); }
 
 bool epilogue_shows_subnormals(const Op& op) {
   const Fused* fused = as_fused(op);

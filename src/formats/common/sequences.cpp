@@ -1,7 +1,6 @@
 #include "formats/common/sequences.hpp"
 
 #include "ops/axes.hpp"
-#include "ops/fourier.hpp"
 #include "ops/gather.hpp"
 #include "ops/indexed.hpp"
 #include "ops/unique.hpp"
@@ -22,8 +21,6 @@ Groups group_equal_slices(Var x, int64_t axis, bool sorted) {
   return {x.apply(Gather{axis}, {firsts}), firsts, found[2], found[3].sliced(0, x.ints({0}), found[0])};
 }
 
-Var as_complex(Var real) { return real.with_trailing_axes(1).resized(-1, real.ints({2})); }
-
-Var fourier(Var x, int64_t axis, bool inverse) { return x.moved(axis, -2).apply(Fourier{inverse}).moved(-2, axis); }
+Var fourier(Var x, int64_t axis, Fourier op) { return x.moved(axis, -2).apply(op).moved(-2, axis); }
 
 }  // namespace halfpixel

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/common/var.hpp"
+#include "ops/fourier.hpp"
 
 namespace halfpixel {
 
@@ -17,9 +18,7 @@ struct Groups {
 };
 Groups group_equal_slices(Var x, int64_t axis, bool sorted);
 
-// With a last axis of real and imaginary parts.
-Var as_complex(Var real);
-// The transform along one axis of x [..., 2].
-Var fourier(Var x, int64_t axis, bool inverse = false);
+// The transform along one axis of x [..., 1 or 2].
+Var fourier(Var x, int64_t axis, Fourier op);
 
 }  // namespace halfpixel

@@ -5,7 +5,6 @@
 #include "formats/onnx/rules.hpp"
 #include "formats/onnx/tensors.hpp"
 #include "ops/axes.hpp"
-#include "ops/gather.hpp"
 
 namespace halfpixel::onnx {
 namespace {
@@ -15,15 +14,11 @@ using enum Unary::Kind;
 Var as_length(Var scalar) { return scalar.as(DType::kInt64).reshaped({1}); }
 
 // The last axis holds a real number, or both parts of a complex one.
-Var complex_signal(NodeReader& n, size_t least_rank, size_t most_rank) {
+Var read_signal(NodeReader& n, size_t least_rank, size_t most_rank) {
   expect_rank(n.builder(), n.input(0), "the signal", least_rank, most_rank);
   const Var x = n.var(0);
   if (x.shape().back() > 2) throw invalid("the signal's last axis must have length 1 or 2, got {}", x.shape());
-  return x.resized(-1, x.ints({2}));
-}
-
-Var first_half(Var spectrum, int64_t axis) {
-  return spectrum.sliced(axis, spectrum.ints({0}), spectrum.size(axis) / 2 + 1);
+  return x;
 }
 
 // The real signal whose spectrum starts so. Bins that have a mirror image count twice.
@@ -31,7 +26,7 @@ Var inverse_of_half(Var half, int64_t axis, Var length) {
   const Var spectrum = half.resized(axis, length / 2 + 1).resized(axis, length);
   const Var bin = positions(spectrum, axis);
   const Var weights = where(equal(bin * 2 % length, bin.number(0)), half.number(1), half.number(2));
-  return fourier(spectrum * weights, axis, true).sliced(-1, 0, 1);
+  return fourier(spectrum * weights, axis, {.inverse = true}).sliced(-1, 0, 1);
 }
 
 Var transform_along(NodeReader& n, Var x, int64_t axis, Var given_length) {
@@ -42,8 +37,7 @@ Var transform_along(NodeReader& n, Var x, int64_t axis, Var given_length) {
                      : inverse && one_sided ? (x.size(axis) - 1) * 2
                                             : x.size(axis);
   if (inverse && one_sided) return inverse_of_half(x, axis, length);
-  const Var y = fourier(x.resized(axis, length), axis, inverse);
-  return one_sided ? first_half(y, axis) : y;
+  return fourier(x.resized(axis, length), axis, {inverse, one_sided});
 }
 
 // An axis that is known only when the model runs chooses among branches, this one's and those of the later axes.
@@ -61,7 +55,7 @@ ValueId transform_along_any(NodeReader& n, Builder& b, const ValueIds& operands,
 
 // (signal, optional length, optional axis)
 ValueId discrete_fourier(NodeReader& n) {
-  const Var x = complex_signal(n, 2, kMaxRank);
+  const Var x = read_signal(n, 2, kMaxRank);
   if (n.opset() >= 20 && n.optional_var(2))
     return transform_along_any(n, n.builder(), {x.id, n.optional_input(1), n.input(2)}, 0);
   return transform_along(n, x, n.opset() < 20 ? n.integer("axis", 1) : -2, n.optional_var(1)).id;
@@ -70,7 +64,7 @@ ValueId discrete_fourier(NodeReader& n) {
 // PyTorch's exporter leaves out the last axis of a real signal, and ONNX Runtime takes that.
 Var signal_to_frame(NodeReader& n) {
   const Var x = n.var(0);
-  return x.rank() == 2 ? x.with_trailing_axes(1).resized(-1, x.ints({2})) : complex_signal(n, 3, 3);
+  return x.rank() == 2 ? x.with_trailing_axes(1) : read_signal(n, 3, 3);
 }
 
 // (signal [batch, samples, parts], step, optional window, optional frame length)
@@ -79,10 +73,7 @@ ValueId short_time_fourier(NodeReader& n) {
   const Var step = as_length(n.var(1));
   const Var window = n.nonempty_var(2);
   const Var length = n.optional_var(3) ? as_length(n.var(3)) : window ? window.size(0) : x.size(1);
-  const Var starts = count_to((x.size(1) - length) / step + 1) * step;
-  const Var frames = x.apply(Gather{1}, {starts.with_trailing_axes(1) + count_to(length)});
-  const Var y = fourier(window ? frames * window.with_trailing_axes(1) : frames, 2);
-  return (n.flag("onesided", true) ? first_half(y, 2) : y).id;
+  return x.apply(Fourier{.one_sided = n.flag("onesided", true)}, {join({length, step}), window}).id;
 }
 
 ValueId as_asked(NodeReader& n, Var y) { return n.output_as(y, dtype_named(n.integer("output_datatype", 1))); }

@@ -61,9 +61,9 @@ ValueId NodeReader::reduced_axes() const {
   return builder_.ints(axes);
 }
 
-Quantization NodeReader::quantization_of(TensorIndex index) const {
+Quantization NodeReader::quantization_of(TensorIndex index, bool may_be_int32) const {
   const DType dtype = file_.dtype(index);
-  if (!is_quantized_type(dtype)) {
+  if (!is_quantized_type(dtype) && !(may_be_int32 && dtype == DType::kInt32)) {
     throw unsupported("tensor {} must be int8, uint8 or int16, got {}", quote(file_.name(index)), dtype);
   }
   const Scales stored = file_.scales(index);

@@ -51,7 +51,10 @@ class NodeReader {
   Scales output_scales() const { return file_.scales(elements(op_.outputs())[0]); }
   // For a tensor that must have just one scale.
   Quantization quantization(size_t i) const;
-  Quantization output_quantization() const { return quantization_of(elements(op_.outputs())[0]); }
+  Quantization output_quantization(bool may_be_int32 = false) const {
+    return quantization_of(elements(op_.outputs())[0], may_be_int32);
+  }
+  Quantization intermediate_quantization(size_t i) const { return quantization_of(elements(op_.intermediates())[i]); }
   // The raw values of a quantised output that lie between two reals, or that an activation leaves.
   Bounds bounds(float low, float high) const;
   Bounds bounds(schema::Activation activation) const;
@@ -80,7 +83,7 @@ class NodeReader {
   ValueId activate(ValueId x, schema::Activation activation) const;
 
  private:
-  Quantization quantization_of(TensorIndex index) const;
+  Quantization quantization_of(TensorIndex index, bool may_be_int32 = false) const;
 
   const Scope& scope_;
   const ModelFile& file_;

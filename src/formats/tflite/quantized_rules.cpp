@@ -36,7 +36,7 @@ Results quantize(const NodeReader& node) {
     return {node.add(op, with_scales(node.builder(), node.input(0), scales, op.to))};
   }
   const Quantization x = node.quantization(0);
-  const Quantization y = node.output_quantization();
+  const Quantization y = node.output_quantization(/*may_be_int32=*/true);
   const HpMultiplier multiplier = split_multiplier(static_cast<double>(x.scale) / y.scale);
   return {tabulate(node.builder(), "Requantize", node.input(0), y.dtype,
                    [&](int32_t raw) { return int64_t{hp_scale(raw - x.zero_point, multiplier)} + y.zero_point; })};
@@ -256,6 +256,8 @@ constexpr schema::Builtin kOrdinary[] = {
     AVERAGE_POOL_2D,
     BATCH_MATMUL,
     BATCH_TO_SPACE_ND,
+    BIDIRECTIONAL_SEQUENCE_LSTM,
+    BIDIRECTIONAL_SEQUENCE_RNN,
     BROADCAST_TO,
     CAST,
     CONV_2D,
@@ -270,6 +272,7 @@ constexpr schema::Builtin kOrdinary[] = {
     GATHER,
     GATHER_ND,
     IF,
+    LSTM,
     MAXIMUM,
     MAX_POOL_2D,
     MINIMUM,
@@ -286,6 +289,7 @@ constexpr schema::Builtin kOrdinary[] = {
     RESIZE_NEAREST_NEIGHBOR,
     REVERSE_SEQUENCE,
     REVERSE_V2,
+    RNN,
     SCATTER_ND,
     SELECT,
     SELECT_V2,
@@ -298,10 +302,13 @@ constexpr schema::Builtin kOrdinary[] = {
     SQUEEZE,
     STABLEHLO_COMPOSITE,
     STRIDED_SLICE,
+    SVDF,
     TILE,
     TOPK_V2,
     TRANSPOSE,
     TRANSPOSE_CONV,
+    UNIDIRECTIONAL_SEQUENCE_LSTM,
+    UNIDIRECTIONAL_SEQUENCE_RNN,
     UNPACK,
     WHILE,
 };

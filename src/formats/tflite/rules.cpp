@@ -10,8 +10,8 @@ namespace {
 
 using Table = std::span<const Rule> (*)();
 
-constexpr Table kOrdinary[] = {control_rules,  index_rules, layer_rules, math_rules,
-                               sequence_rules, shape_rules, slice_rules};
+constexpr Table kOrdinary[] = {control_rules,   index_rules,    layer_rules, math_rules,
+                               recurrent_rules, sequence_rules, shape_rules, slice_rules};
 constexpr Table kQuantized[] = {quantized_rules, quantized_function_rules};
 constexpr Table kEitherWay[] = {detection_rules, variable_rules};
 

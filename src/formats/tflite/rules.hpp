@@ -36,6 +36,7 @@ std::span<const Rule> detection_rules();
 std::span<const Rule> index_rules();
 std::span<const Rule> layer_rules();
 std::span<const Rule> math_rules();
+std::span<const Rule> recurrent_rules();
 std::span<const Rule> sequence_rules();
 std::span<const Rule> shape_rules();
 std::span<const Rule> slice_rules();

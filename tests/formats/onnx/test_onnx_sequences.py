@@ -37,6 +37,41 @@ def test_recurrent_layers(check, seed):
     )
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_dynamically_quantized_lstm(check, seed):
+    """ONNX Runtime rounds the states of several sequences by one range, and then differs by about a step."""
+    rng = np.random.default_rng(seed)
+    dtype, zero_point = pick(rng, (np.int8, 0), (np.uint8, 128), (np.uint8, 119))
+    passes, batch, size = pick(rng, 1, 2), pick(rng, 1, 3), int(rng.integers(2, 40))
+    shape = pick(rng, (passes,), (passes, 4 * size))
+    low = np.iinfo(dtype).min
+    matrices = [rng.integers(low + 64, low + 192, (passes, depth, 4 * size), dtype) for depth in (6, size)]
+    optional = [n(passes, 8 * size), i32(5, 2, 5)[:batch], n(passes, batch, size), n(passes, batch, size)]
+    operands = [n(5, batch, 6), *matrices, *(pick(rng, x, None) for x in [*optional, n(passes, 3 * size)])]
+    for _ in matrices:
+        operands += [rng.uniform(0.002, 0.004, shape).astype(np.float32), np.full(shape, zero_point, dtype)]
+    attributes = {"direction": ["forward", "bidirectional"][passes - 1], "hidden_size": size, "outputs": 3}
+    model = one_node("DynamicQuantizeLSTM", *operands, domain="com.microsoft", open_dims=seed % 2, **attributes)
+    check(*model, tolerance=1e-3 if batch == 1 else 1e-2)
+
+
+@pytest.mark.parametrize("length", [1, 2, 7, 16, 20, 45, 322, 400, 512])
+@pytest.mark.parametrize(("parts", "one_sided"), [(1, 1), (1, 0), (2, 0)])
+def test_fourier_transforms_are_numpy_s(check, length, parts, one_sided):
+    def as_pairs(spectrum):
+        kept = spectrum[..., : length // 2 + 1] if one_sided else spectrum
+        return {"y": np.stack([kept.real, kept.imag], -1).astype(np.float32)}
+
+    x, window = n(2, length + 60, parts), n(length)
+    signal = x @ np.array([1, 1j])[:parts]
+    frames = np.lib.stride_tricks.sliding_window_view(signal, length, 1)[:, ::3]
+    model = one_node("STFT", x, np.int64(3), window, onesided=one_sided, open_dims=True)
+    check(*model, as_pairs(np.fft.fft(frames * window)))
+    inverse = 1 - one_sided
+    model = one_node("DFT", x, np.int64(length), onesided=one_sided, inverse=inverse)
+    check(*model, as_pairs((np.fft.ifft if inverse else np.fft.fft)(signal, length)))
+
+
 X, HEADS = n(2, 5, 12), n(2, 3, 5, 4)
 FLAGS = i32([1, 1, 1, 0, 0], [1, 1, 1, 1, 1])
 BYTES = RNG.integers(0, 256, (2, 5, 12), np.uint8)

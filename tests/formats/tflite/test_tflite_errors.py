@@ -148,12 +148,12 @@ def test_all_that_is_lacking_is_listed_at_once(tmp_path):
     model, (y,) = small_model()
     y = model.add("MyLayer", [y])
     y = model.add("CONV_2D", [y, 1, 2], conv())  # Its input's shape is not in the file, which is no fault of its own.
-    y = model.add("SVDF", [y])
+    y = model.add("LSH_PROJECTION", [y])
     y = model.add("ADD", [0, 0], options("Add", fusedActivationFunction=schema.ActivationFunctionType.SIGN_BIT))
     y = model.add("TANH", [y])
     model.root.operatorCodes[-1].builtinCode = 5000
     message = refusal(halfpixel.UnsupportedError, model.save(tmp_path, [y]))
-    for lack in ("MyLayer", "SVDF", "SIGN_BIT", "BUILTIN_5000"):
+    for lack in ("MyLayer", "LSH_PROJECTION", "SIGN_BIT", "BUILTIN_5000"):
         assert lack in message
     assert "CONV_2D" not in message
 

@@ -4,10 +4,13 @@
 #include "backends/cpu/steps/byte_step.hpp"
 #include "backends/cpu/steps/indexing/indexing.hpp"
 #include "backends/cpu/steps/products/wide_steps.hpp"
+#include "backends/cpu/steps/sequences/sequences.hpp"
 #include "ops/attention.hpp"
 #include "ops/chain.hpp"
 #include "ops/concat.hpp"
 #include "ops/conv.hpp"
+#include "ops/fourier.hpp"
+#include "ops/integer_lstm.hpp"
 #include "ops/integer_products.hpp"
 #include "ops/lookup.hpp"
 #include "ops/matmul.hpp"
@@ -16,6 +19,7 @@
 #include "ops/pool.hpp"
 #include "ops/quantized_mean.hpp"
 #include "ops/rearrange.hpp"
+#include "ops/recurrent.hpp"
 #include "ops/resize.hpp"
 #include "ops/softmax.hpp"
 
@@ -35,6 +39,8 @@ bool lower_floats(Lowering& lowering, const Node& node) {
   if (op.is<Softmax>()) return lower_softmax(lowering, node);
   if (op.is<Normalize>()) return lower_normalize(lowering, node);
   if (op.is<Attention>()) return lower_attention(lowering, node);
+  if (op.is<Recurrent>()) return lower_recurrent(lowering, node);
+  if (op.is<Fourier>()) return lower_fourier(lowering, node);
   if (op.is<Resize>()) return lower_resize(lowering, node);
   if (op.is<Quantize>()) return lower_quantize(lowering, node);
   if (op.is<QuantizationRange>()) return lower_quantization_range(lowering, node);
@@ -65,6 +71,7 @@ bool lower_to_kernel(Lowering& lowering, const Node& node) {
   if (op.is<Select, Cast, Chain>()) return lower_chain(lowering, node);
   if (is_strided_read(op)) return lower_rearrange(lowering, node);
   if (lower_indexing(lowering, node)) return true;
+  if (op.is<IntegerLstm>()) return lower_integer_lstm(lowering, node);
   if (node.input(0) == kAbsent) return false;
   if (lower_wide(lowering, node)) return true;
   const DType dtype = lowering.graph.dtype(node.inputs[0]);
