@@ -24,7 +24,7 @@ endfunction()
 file(GLOB all CONFIGURE_DEPENDS table.cpp */*.cpp)
 list(FILTER all EXCLUDE REGEX "/float16/")
 
-# A loop that chooses between floats is vectorised only if it may compute both. The compiler's unrolling gains nothing.
+# A loop that chooses between floats is vectorised only if it may compute both. Unrolling only adds size.
 file(GLOB plain_loops chains/*.cpp)
 set_source_files_properties(${plain_loops} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
   "-fno-trapping-math;-fno-unroll-loops;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
@@ -40,7 +40,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   # The kernels that use only arithmetic.hpp are compiled again for float16, in a namespace of their own.
   file(GLOB halves CONFIGURE_DEPENDS float16/*.cpp)
   halfpixel_kernel_table(NeonHalf HWY_NEON ${halves} elementwise/binary.cpp elementwise/unary.cpp movement/copy.cpp
-    movement/shuffle.cpp products/depthwise.cpp products/winograd.cpp reductions/pool.cpp resize/resample.cpp)
+    movement/shuffle.cpp products/depthwise.cpp products/winograd.cpp reductions/pool.cpp reductions/sums.cpp
+    resize/resample.cpp)
   target_compile_definitions(halfpixel_kernels_neonhalf PRIVATE HALFPIXEL_FLOAT16 N_NEON=N_NEON_HALF)
   target_link_libraries(halfpixel_kernels_neonhalf PRIVATE halfpixel_kernels_neon)
   # For Arm, g++ hoists loads before it allocates registers, and then spills the sums of every full tile.

@@ -158,13 +158,22 @@ struct ShuffleArgs {
   const int32_t* starts = nullptr;
 };
 
-// A tensor seen as [outer, length, inner], worked on along `length`.
-struct AxisArgs {
-  const float* input = nullptr;
-  float* out = nullptr;
-  int64_t outer = 0;
+// `count` lines of `length` floats, each of which a kernel reduces or normalises. A line is a row, which is one pixel's
+// channels, or a column, which is one channel of `length` pixels. They are read exactly.
+struct Lines {
+  Pixels input;
   int64_t length = 0;
-  int64_t inner = 0;
+  int64_t count = 0;
+  bool are_rows = false;
+
+  const float* row(int64_t pixel) const { return input.data + pixel * input.stride; }
+};
+
+// scale * the sum of x, or of (x - centre)^2.
+struct SumArgs {
+  double scale = 1;
+  bool squares = false;
+  const float* centres = nullptr;  // For each line, or null for zeros.
 };
 
 // (x - mean) / sqrt(variance + epsilon) * scales + shifts, over the channels of each pixel.
@@ -240,12 +249,14 @@ struct Kernels {
   BinaryKernel (*binary)(Binary::Kind kind) = nullptr;
   void (*copy)(Pixels input, const Output& out) = nullptr;
 
-  // Each combines `count` pixels into one. The second takes the least or the greatest.
-  void (*sum_pixels)(Pixels input, int64_t count, double scale, const Output& out) = nullptr;
-  void (*pick_pixels)(Reduce::Kind kind, Pixels input, int64_t count, const Output& out) = nullptr;
-  // Combines the `length` channels of each pixel into one. A sum is multiplied by `scale`.
-  void (*reduce_channels)(Reduce::Kind kind, Pixels input, int64_t length, double scale, const Output& out) = nullptr;
-  void (*softmax)(const AxisArgs& args) = nullptr;
+  // These give one result for each line. In float16 there is only the plain sum of columns.
+  void (*sum_lines)(const Lines& lines, const SumArgs& args, float* sums) = nullptr;
+  void (*pick_lines)(const Lines& lines, float* least, float* greatest) = nullptr;  // Either may be null.
+  void (*search_lines)(const Lines& lines, const ArgReduce& op, int64_t* positions) = nullptr;
+  // The output's pixels are `stride` apart. For columns, it may be the input.
+  void (*softmax_lines)(const Lines& lines, bool takes_log, float* out, int64_t stride) = nullptr;
+  void (*softmax_pairs)(const float* from, int64_t pairs, float* to) = nullptr;
+  // Exact in its input.
   void (*normalize)(const NormalizeArgs& args, const Output& out) = nullptr;
   void (*weigh_scores)(const ScoreArgs& args) = nullptr;
   void (*attend_one_query)(const QueryArgs& args) = nullptr;

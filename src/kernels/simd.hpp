@@ -50,10 +50,27 @@ HWY_INLINE Vec gather(const float* base, const int32_t* indices) {
 #endif
 }
 
+// Without a masked load, fewer floats than a vector's are fetched singly.
+HWY_INLINE Vec load_some(const float* from, int64_t count) {
+  Vec lanes = zero();
+  HALFPIXEL_UNROLL
+  for (int i = 0; i < 3; ++i) {
+    if (i < count) lanes = hn::InsertLane(lanes, i, from[i]);
+  }
+  return lanes;
+}
+
 // The first lanes of a vector: from one to all of them.
 struct FirstLanes {
   HWY_INLINE explicit FirstLanes(int64_t wanted)
       : count(wanted < kLanes ? wanted : kLanes), mask(hn::FirstN(Floats(), static_cast<size_t>(count))) {}
+
+  // It touches no other float, and the other lanes are zeros.
+  HWY_INLINE Vec load(const float* from) const {
+    if (HWY_TARGET != HWY_AVX3 && count == kLanes) return hn::LoadU(Floats(), from);
+    if (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2) return hn::MaskedLoad(mask, Floats(), from);
+    return load_some(from, count);
+  }
 
   HWY_INLINE void store(Vec value, float* to) const {
     if (HWY_TARGET != HWY_AVX3 && count == kLanes) {
@@ -104,10 +121,11 @@ void average_pool(const WindowRows& input, double row_scale, const double* colum
 Kernels::UnaryKernel unary(Unary::Kind kind);
 Kernels::BinaryKernel binary(Binary::Kind kind);
 void copy(Pixels input, const Output& out);
-void sum_pixels(Pixels input, int64_t count, double scale, const Output& out);
-void pick_pixels(Reduce::Kind kind, Pixels input, int64_t count, const Output& out);
-void reduce_channels(Reduce::Kind kind, Pixels input, int64_t length, double scale, const Output& out);
-void softmax(const AxisArgs& args);
+void sum_lines(const Lines& lines, const SumArgs& args, float* sums);
+void pick_lines(const Lines& lines, float* least, float* greatest);
+void search_lines(const Lines& lines, const ArgReduce& op, int64_t* positions);
+void softmax_lines(const Lines& lines, bool takes_log, float* out, int64_t stride);
+void softmax_pairs(const float* from, int64_t pairs, float* to);
 void normalize(const NormalizeArgs& args, const Output& out);
 void weigh_scores(const ScoreArgs& args);
 void attend_one_query(const QueryArgs& args);

@@ -47,7 +47,7 @@ class WideSum {
     high_ = hn::Add(high_, Widened::upper(x));
   }
 
-  // Adds term(x) for `count` vectors x that are `stride` floats apart.
+  // Adds term(at) for `count` places that are `stride` floats apart.
   template <class Term>
   HWY_INLINE void add(const float* from, int64_t stride, int64_t count, const Term& term) {
     for (; count >= 16; count -= 16) add(tree<16>(from, stride, term));
@@ -57,7 +57,7 @@ class WideSum {
     if ((count & 1) != 0) add(tree<1>(from, stride, term));
   }
   HWY_INLINE void add(const float* from, int64_t stride, int64_t count) {
-    add(from, stride, count, [](Vec x) HWY_ATTR { return x; });
+    add(from, stride, count, [](const float* at) HWY_ATTR { return load(at); });
   }
 
   // Each lane's sum times `scale`, rounded once.
@@ -75,9 +75,9 @@ class WideSum {
   template <int kCount, class Term>
   static HWY_INLINE Vec tree(const float*& from, int64_t stride, const Term& term) {
     if constexpr (kCount == 1) {
-      const Vec x = load(from);
+      const Vec x = term(from);
       from += stride;
-      return term(x);
+      return x;
     } else {
       const Vec first = tree<kCount / 2>(from, stride, term);
       return HWY_NAMESPACE::add(first, tree<kCount / 2>(from, stride, term));
@@ -88,14 +88,15 @@ class WideSum {
   hn::Vec<Wide> high_;
 };
 
-// The sum of term(x) over `length` consecutive floats.
+// The sum of term(x) over `length` consecutive floats, which it reads exactly.
 template <class Term>
 HWY_INLINE double sum_of_row(const float* from, int64_t length, const Term& term) {
   const int64_t whole = length / kLanes;
   const int64_t rest = length - whole * kLanes;
   WideSum sum;
-  sum.add(from, kLanes, whole, term);
-  if (rest > 0) sum.add(hn::IfThenElseZero(FirstLanes(rest).mask, term(load(from + whole * kLanes))));
+  sum.add(from, kLanes, whole, [&](const float* at) HALFPIXEL_INLINE { return term(load(at)); });
+  const FirstLanes tail(rest);
+  if (rest > 0) sum.add(hn::IfThenElseZero(tail.mask, term(tail.load(from + whole * kLanes))));
   return sum.total();
 }
 
@@ -108,12 +109,13 @@ template <class Term>
 HWY_INLINE Vec sum_of_terms(int64_t count, const Term& term) {
   constexpr int64_t kChain = 32;
   WideSum sum;
-  for (int64_t first = 0; first < count; first += kChain) {
+  for (int64_t first = 0;; first += kChain) {
     Vec chain = zero();
     for (int64_t i = first; i < std::min(first + kChain, count); ++i) chain = hn::Add(chain, term(i));
+    if (count <= kChain) return chain;
     sum.add(chain);
+    if (first + kChain >= count) return sum.lanes(1);
   }
-  return sum.lanes(1);
 }
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE

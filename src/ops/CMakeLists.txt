@@ -4,4 +4,4 @@ halfpixel_keep_small(attributes.cpp custom.cpp resize_match.cpp)
 # The CPU backend has steps for every form of these.
 halfpixel_keep_small(integer_lstm.cpp recurrent.cpp)
 # The CPU backend runs these as they are.
-halfpixel_optimize_sources(2 nms.cpp non_max_suppression.cpp)
+halfpixel_optimize_sources(2 nms.cpp non_max_suppression.cpp quantized_rows.cpp)

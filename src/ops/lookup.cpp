@@ -1,11 +1,34 @@
 #include "ops/lookup.hpp"
 
-#include "core/elements.hpp"
 #include "core/error.hpp"
 #include "ops/quantization.hpp"
-#include "ops/strided_read.hpp"
 
 namespace halfpixel {
+namespace {
+
+// Taking away the lowest value of a signed type only flips the top bit. The result may lie over x.
+template <class Index, class Entry>
+void look_up(const Operands& in, Tensor& out) {
+  const auto flip = static_cast<Index>(bounds_of(in.dtype(0)).low);
+  const auto* x = reinterpret_cast<const Index*>(in[0].data());
+  const auto* table = reinterpret_cast<const Entry*>(in[1].data());
+  auto* results = reinterpret_cast<Entry*>(out.data());
+  const size_t count = out.size();
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) results[i] = table[x[i] ^ flip];
+}
+
+template <class Index>
+void look_up_by_size(const Operands& in, Tensor& out) {
+  switch (size_of(out.dtype())) {
+    case 1: return look_up<Index, uint8_t>(in, out);
+    case 2: return look_up<Index, uint16_t>(in, out);
+    case 4: return look_up<Index, uint32_t>(in, out);
+    default: return look_up<Index, uint64_t>(in, out);
+  }
+}
+
+}  // namespace
 
 TensorType Lookup::infer(const Operands& in) {
   in.expect_count(2);
@@ -19,9 +42,7 @@ TensorType Lookup::infer(const Operands& in) {
 }
 
 void Lookup::evaluate(const Operands& in, Tensor& out) {
-  const int32_t lowest = bounds_of(in.dtype(0)).low;
-  const int64_t count = out.shape().element_count();
-  for (int64_t i = 0; i < count; ++i) copy_elements(in[1], read_integer(in[0], i) - lowest, out, i);
+  size_of(in.dtype(0)) == 1 ? look_up_by_size<uint8_t>(in, out) : look_up_by_size<uint16_t>(in, out);
 }
 
 }  // namespace halfpixel

@@ -5,6 +5,7 @@
 
 #include "core/elements.hpp"
 #include "ops/axes.hpp"
+#include "ops/strided_read.hpp"
 
 namespace halfpixel {
 
@@ -36,12 +37,17 @@ void QuantizedMean::evaluate(const Operands& in, Tensor& out) const {
   Shape region = Shape::filled(kept.size(), 1);
   for (const int64_t axis : normalize_axes(in.ints(1), kept.size())) std::swap(kept[axis], region[axis]);
   const Shape strides = dense_strides(in.shape(0));
+  // The last axis that is reduced has a loop of its own.
+  const StridedRead read = coalesce({region, strides});
+  const Shape rows = read.extents.slice(0, read.extents.size() - 1);
   for_each_index(kept, [&](const Shape& corner, int64_t position) {
     const int64_t first = dot(corner, strides);
     int64_t sum = 0;
-    for_each_index(region, [&](const Shape& index, int64_t /*position*/) {
-      sum += read_integer(in[0], first + dot(index, strides));
-    });
+    const auto add_row = [&](const Shape& index, int64_t /*position*/) {
+      const int64_t start = first + dot(index, read.strides);
+      for (int64_t i = 0; i < read.extents.back(); ++i) sum += read_integer(in[0], start + i * read.strides.back());
+    };
+    for_each_index(rows, add_row, read.extents.back());
     write_integer(out, position, apply(sum, region.element_count()));
   });
 }

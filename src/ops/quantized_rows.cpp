@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
+#include <limits>
 
 #include "arith/elementary.h"
-#include "core/elements.hpp"
 #include "core/error.hpp"
 #include "ops/axes.hpp"
 #include "ops/samples.hpp"
@@ -22,60 +21,52 @@ void check_rows(const Operands& in, const Quantization& input, bool takes_int16)
 }
 
 // One row of the input, and the same of the output.
+template <class In, class Out>
 struct Row {
-  int32_t operator[](int64_t i) const { return static_cast<int32_t>(read_integer(x, first + i)); }
-  void write(int64_t i, int64_t value) const { write_integer(y, first + i, saturate(value, bounds_of(y.dtype()))); }
+  int32_t operator[](int64_t i) const { return x[i]; }
+  void write(int64_t i, int64_t value) const {
+    y[i] = static_cast<Out>(saturate(value, {std::numeric_limits<Out>::min(), std::numeric_limits<Out>::max()}));
+  }
+  // A fixed count lets the compiler use vectors.
   int32_t most() const {
-    int32_t result = INT32_MIN;
-    for (int64_t i = 0; i < length; ++i) result = std::max(result, (*this)[i]);
+    constexpr int64_t kPiece = 32;
+    In result = std::numeric_limits<In>::min();
+    int64_t i = 0;
+    for (; i + kPiece <= length; i += kPiece) {
+      for (int64_t j = 0; j < kPiece; ++j) result = std::max(result, x[i + j]);
+    }
+    for (; i < length; ++i) result = std::max(result, x[i]);
     return result;
   }
 
-  const Tensor& x;
-  Tensor& y;
-  int64_t first;
+  const In* x;
+  Out* y;
   int64_t length;
 };
 
-template <class Visitor>
+template <class In, class Out, class Visitor>
 void for_each_row(const Tensor& x, Tensor& y, const Visitor& visit) {
   const int64_t length = x.shape().back();
-  const int64_t count = x.shape().element_count();
-  for_each_index(
-      {count / length}, [&](const Shape& /*index*/, int64_t row) { visit(Row{x, y, row * length, length}); }, length);
+  const In* from = x.values<In>().data();
+  Out* to = y.values<Out>().data();
+  const auto visit_row = [&](const Shape& /*index*/, int64_t row) {
+    visit(Row<In, Out>{from + row * length, to + row * length, length});
+  };
+  for_each_index({x.shape().element_count() / length}, visit_row, length);
 }
 
-// For an 8-bit value that lies `gap` below its row's greatest, the real difference and its exponential.
-class Exponentials {
- public:
-  explicit Exponentials(double scale) {
-    const auto [to_q26, widest] = softmax_gaps(scale);
-    widest_ = widest;
-    for (int32_t gap = 0; gap <= widest_; ++gap) {
-      differences_[gap] = hp_scale(-gap, to_q26);
-      exponentials_[gap] = hp_exp(differences_[gap]);
-    }
-  }
+// For an output of the input's type.
+template <class Visitor>
+void for_each_row_of_bytes(const Tensor& x, Tensor& y, const Visitor& visit) {
+  x.dtype() == DType::kInt8 ? for_each_row<int8_t, int8_t>(x, y, visit) : for_each_row<uint8_t, uint8_t>(x, y, visit);
+}
 
-  // In Q26. Empty if the exponential counts as 0.
-  std::optional<int32_t> difference(int32_t gap) const {
-    return gap <= widest_ ? std::optional(differences_[gap]) : std::nullopt;
-  }
-  int32_t exponential(int32_t gap) const { return exponentials_[gap]; }  // In Q31.
-  // In Q19.
-  int64_t sum(const Row& row, int32_t most) const {
-    int64_t total = 0;
-    for (int64_t i = 0; i < row.length; ++i) total += hp_shift_right(exponential(most - row[i]), 12);
-    return total;
-  }
-
- private:
-  static constexpr int32_t kGaps = 256;
-
-  int32_t widest_;
-  std::array<int32_t, kGaps> differences_{};
-  std::array<int32_t, kGaps> exponentials_{};
-};
+// In Q19.
+int64_t sum_of_exponentials(const Exponentials& table, const auto& row, int32_t most) {
+  int64_t total = 0;
+  for (int64_t i = 0; i < row.length; ++i) total += table.terms[most - row[i]];
+  return total;
+}
 
 // sum = value * 2^halvings. Only rows of thousands of near-equal values need any; there TensorFlow Lite overflows.
 struct NarrowedSum {
@@ -88,21 +79,6 @@ struct NarrowedSum {
   int32_t value = 0;
 };
 
-void softmax_of_bytes(const Tensor& x, Tensor& y, double scale) {
-  const Exponentials table(scale);
-  const int32_t lowest = bounds_of(y.dtype()).low;
-  const auto bits = static_cast<int32_t>(8 * size_of(y.dtype()));
-  for_each_row(x, y, [&](const Row& row) {
-    const int32_t most = row.most();
-    const NarrowedSum sum(table.sum(row, most));
-    const HpMultiplier inverse = hp_reciprocal(sum.value);
-    const int32_t shift = 31 - 19 - inverse.exponent + sum.halvings - bits;
-    for (int64_t i = 0; i < row.length; ++i) {
-      row.write(i, lowest + hp_shift_right(hp_multiply_q31(inverse.mantissa, table.exponential(most - row[i])), shift));
-    }
-  });
-}
-
 // The exponential is sampled over the differences from -10 to 0, in 65,535 steps.
 constexpr double kWideStep = 10.0 / 65535;
 
@@ -114,14 +90,15 @@ void softmax_of_int16(const Tensor& x, Tensor& y, HpMultiplier to_steps) {
   static const Samples exponentials = sample([](double a) { return std::exp(a); }, kWideStep, INT16_MAX, 2.0 / 65535);
   static const Samples inverses = sample([](double a) { return 1 / (1 + a); }, 1.0 / 65535, INT16_MIN, 2.0 / 65535);
   const Bounds int16 = bounds_of(DType::kInt16);
-  for_each_row(x, y, [&](const Row& row) {
+  for_each_row<int16_t, int16_t>(x, y, [&, to_steps](const auto row) {
     const int32_t most = row.most();
-    const auto exponential = [&](int64_t i) -> int64_t {
+    const auto exponential = [&](int64_t i) {
       return hp_interpolate(exponentials.data(),
                             saturate(int64_t{hp_scale(row[i] - most, to_steps)} + INT16_MAX, int16));
     };
     int64_t total = 0;
-    for (int64_t i = 0; i < row.length; ++i) total += exponential(i);
+    // They wait in the output.
+    for (int64_t i = 0; i < row.length; ++i) total += row.y[i] = exponential(i);
     const NarrowedSum sum(total);
     const int32_t headroom = hp_headroom(sum.value);
     // The sum moves into [1, 2) in Q16, and that range onto the samples' axis.
@@ -129,7 +106,7 @@ void softmax_of_int16(const Tensor& x, Tensor& y, HpMultiplier to_steps) {
     const int64_t inverse = hp_interpolate(inverses.data(), saturate(normalized - 65536 + INT16_MIN, int16));
     const int32_t shift = 30 - headroom + sum.halvings;
     for (int64_t i = 0; i < row.length; ++i) {
-      row.write(i, (exponential(i) * inverse + (int64_t{1} << (shift - 1))) >> shift);
+      row.write(i, (row.y[i] * inverse + (int64_t{1} << (shift - 1))) >> shift);
     }
   });
 }
@@ -142,6 +119,36 @@ SoftmaxGaps softmax_gaps(double scale) {
   return {to_q26, scale >= 16 ? 0 : std::min(UINT8_MAX, (31 << 26) >> std::max(to_q26.exponent, 0))};
 }
 
+Exponentials::Exponentials(double scale) {
+  const auto [to_q26, widest] = softmax_gaps(scale);
+  differences.fill(INT32_MIN);
+  for (int32_t gap = 0; gap <= widest; ++gap) {
+    differences[gap] = hp_scale(-gap, to_q26);
+    values[gap] = hp_exp(differences[gap]);
+    terms[gap] = hp_shift_right(values[gap], 12);
+  }
+}
+
+void softmax_of_bytes(const Exponentials& table, const Tensor& x, Tensor& y) {
+  const int32_t lowest = bounds_of(y.dtype()).low;
+  const auto bits = static_cast<int32_t>(8 * size_of(y.dtype()));
+  const auto normalize = [&table, lowest, bits](const auto row) {
+    const int32_t most = row.most();
+    const NarrowedSum sum(sum_of_exponentials(table, row, most));
+    const HpMultiplier inverse = hp_reciprocal(sum.value);
+    const int32_t shift = 31 - 19 - inverse.exponent + sum.halvings - bits;
+    // hp_multiply_q31() and then hp_shift_right(), which for positive numbers come to one addition and one shift.
+    const int64_t halves = (int64_t{1} << 30) + (int64_t{1} << (std::min(shift, 32) + 30));
+    const int32_t both_shifts = std::min(shift, 32) + 31;
+    const int32_t* values = table.values.data();
+    for (int64_t i = 0; i < row.length; ++i)
+      row.write(i, lowest + ((int64_t{inverse.mantissa} * values[most - row[i]] + halves) >> both_shifts));
+  };
+  if (y.dtype() != DType::kInt16) return for_each_row_of_bytes(x, y, normalize);
+  x.dtype() == DType::kInt8 ? for_each_row<int8_t, int16_t>(x, y, normalize)
+                            : for_each_row<uint8_t, int16_t>(x, y, normalize);
+}
+
 TensorType QuantizedSoftmax::infer(const Operands& in) const {
   check_rows(in, input, true);
   if (to != input.dtype && to != DType::kInt16) throw unsupported("cannot take {} to {}", input.dtype, to);
@@ -152,7 +159,7 @@ TensorType QuantizedSoftmax::infer(const Operands& in) const {
 
 void QuantizedSoftmax::evaluate(const Operands& in, Tensor& out) const {
   if (input.dtype == DType::kInt16) return softmax_of_int16(in[0], out, to_wide_steps(*this));
-  softmax_of_bytes(in[0], out, static_cast<double>(beta) * input.scale);
+  softmax_of_bytes(exponentials(), in[0], out);
 }
 
 TensorType QuantizedLogSoftmax::infer(const Operands& in) const {
@@ -164,12 +171,12 @@ void QuantizedLogSoftmax::evaluate(const Operands& in, Tensor& out) const {
   constexpr int64_t kLog2 = 46516320;  // In Q26.
   const Exponentials table(input.scale);
   const Bounds bounds = bounds_of(input.dtype);
-  for_each_row(in[0], out, [&](const Row& row) {
+  for_each_row_of_bytes(in[0], out, [&](const auto row) {
     const int32_t most = row.most();
-    const NarrowedSum sum(table.sum(row, most));
+    const NarrowedSum sum(sum_of_exponentials(table, row, most));
     const int64_t log_sum = hp_log(sum.value) + sum.halvings * kLog2;
     for (int64_t i = 0; i < row.length; ++i) {
-      const int32_t logarithm = saturate(table.difference(most - row[i]).value_or(INT32_MIN) - log_sum, {});
+      const int32_t logarithm = saturate(table.differences[most - row[i]] - log_sum, {});
       row.write(i, bounds.high + hp_shift_right(logarithm, 26 - 4));
     }
   });
@@ -182,8 +189,8 @@ TensorType QuantizedL2Normalize::infer(const Operands& in) const {
 
 void QuantizedL2Normalize::evaluate(const Operands& in, Tensor& out) const {
   const bool is_signed = input.dtype == DType::kInt8;
-  for_each_row(in[0], out, [&](const Row& row) {
-    const auto centred = [&](int64_t i) { return row[i] - input.zero_point; };
+  for_each_row_of_bytes(in[0], out, [&](const auto row) {
+    const auto centred = [row, zero_point = input.zero_point](int64_t i) { return row[i] - zero_point; };
     int64_t squares = 0;
     for (int64_t i = 0; i < row.length; ++i) squares += int64_t{centred(i)} * centred(i);
     int32_t quarterings = 0;
@@ -191,9 +198,9 @@ void QuantizedL2Normalize::evaluate(const Operands& in, Tensor& out) const {
     HpMultiplier inverse = hp_inverse_sqrt(static_cast<int32_t>(squares));
     // The factor of 128 goes on the multiplier for int8 and on the value for uint8, which rounds differently.
     inverse.exponent += (is_signed ? 7 : 0) - quarterings;
-    for (int64_t i = 0; i < row.length; ++i) {
-      row.write(i, is_signed ? hp_scale(centred(i), inverse) : 128 + hp_scale(128 * centred(i), inverse));
-    }
+    const int32_t factor = is_signed ? 1 : 128;
+    const int32_t middle = is_signed ? 0 : 128;
+    for (int64_t i = 0; i < row.length; ++i) row.write(i, middle + hp_scale(factor * centred(i), inverse));
   });
 }
 

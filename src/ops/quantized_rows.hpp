@@ -2,6 +2,8 @@
 // The range of each result is known, so its scale and zero point are fixed.
 #pragma once
 
+#include <array>
+
 #include "ops/op.hpp"
 #include "ops/quantization.hpp"
 
@@ -14,6 +16,16 @@ struct SoftmaxGaps {
 };
 SoftmaxGaps softmax_gaps(double scale);
 
+// For each gap, its real difference and the exponential of that.
+struct Exponentials {
+  explicit Exponentials(double scale);
+
+  std::array<int32_t, 256> differences;  // In Q26, or the lowest if the exponential counts as 0.
+  std::array<int32_t, 256> values{};     // In Q31.
+  std::array<int32_t, 256> terms{};      // In Q19, as they are summed.
+};
+void softmax_of_bytes(const Exponentials& table, const Tensor& x, Tensor& y);
+
 // The softmax of beta * x. From 8 bits it gives x's type or int16, whose whole range stands for [0, 1). From int16 it
 // gives int16, with a scale of 2^-15. (x)
 struct QuantizedSoftmax {
@@ -25,6 +37,7 @@ struct QuantizedSoftmax {
   static std::string_view name() { return "Softmax"; }
   TensorType infer(const Operands& in) const;
   void evaluate(const Operands& in, Tensor& out) const;
+  Exponentials exponentials() const { return Exponentials(static_cast<double>(beta) * input.scale); }  // For 8 bits.
 };
 
 // For 8 bits. The result has a scale of 1/16, and its type's highest value stands for 0. (x)

@@ -7,6 +7,7 @@
 #include "graph/rewriter.hpp"
 #include "ops/binary.hpp"
 #include "ops/fused.hpp"
+#include "ops/quantized_binary.hpp"
 
 namespace halfpixel {
 namespace {
@@ -95,6 +96,9 @@ Chain join(const Run& run) {
 }  // namespace
 
 bool is_elementwise(const Node& node) {
+  // Bytes have a step of their own, which does not widen them.
+  if (const auto* op = node.op.as<QuantizedBinary>())
+    return !is_byte(op->a.dtype) || !is_byte(op->b.dtype) || !is_byte(op->output.dtype);
   const Fused* fused = as_fused(node.op);
   return fused == nullptr ? node.op.is<Unary, Binary, Select, Cast, Chain>()
                           : fused->head.is<Unary, Binary>() && fused->gain == 1;

@@ -30,6 +30,7 @@ Graph recognize_activations(Graph graph);
 // results, and the graph must be specialised.
 Graph recognize_normalizations(Graph graph);
 Graph recognize_attention(Graph graph);
+Graph recognize_squares(Graph graph);
 
 // Folds zero padding before a convolution into its window, and a scale and shift after it into its weights.
 Graph fold_into_convolutions(Graph graph);

@@ -46,7 +46,7 @@ class CpuBackend final : public Host {
         return cpu::item_by_item(prepare(std::move(*item), weights), graph);
     }
     graph = cpu::rewrite_for_kernels(std::move(graph), weights);
-    graph = recognize_attention(recognize_normalizations(std::move(graph)));
+    graph = recognize_squares(recognize_attention(recognize_normalizations(std::move(graph))));
     graph = cpu::fuse_for_kernels(std::move(graph), machine_);
     // A chain computes in float32, and so would cost a run of float16 two conversions.
     const bool has_halves = machine_.half_kernels != nullptr && precision_.precision == Precision::kRelaxed;

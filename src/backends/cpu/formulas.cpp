@@ -7,9 +7,10 @@
 #include "core/elements.hpp"
 #include "graph/compose.hpp"
 #include "graph/patterns.hpp"
+#include "ops/axes.hpp"
 #include "ops/lookup.hpp"
+#include "ops/quantize.hpp"
 #include "ops/quantized_binary.hpp"
-#include "ops/softmax.hpp"
 #include "ops/unary.hpp"
 
 namespace halfpixel::cpu {
@@ -60,25 +61,53 @@ ValueId power(Builder& builder, ValueId x, int quarters) {
   return result;
 }
 
-bool is_log_softmax(const Graph& graph, const Node& node) {
-  const auto* softmax = node.op.as<Softmax>();
-  return softmax != nullptr && softmax->log && graph.dtype(node.outputs[0]) == DType::kFloat32;
+// A Quantize or a Dequantize that the kernels for bytes with one scale do not take.
+bool is_rare_conversion(const Graph& graph, const Node& node) {
+  if (!node.op.is<Quantize, Dequantize>()) return false;
+  const bool quantizes = node.op.is<Quantize>();
+  const DType integers = graph.dtype(quantizes ? node.outputs[0] : node.inputs[0]);
+  if (quantizes && integers == DType::kInt32) return false;  // Float32 cannot add its zero point exactly.
+  const auto is_plain = [&](ValueId id) {
+    return id == kAbsent || (graph.shape(id).element_count() == 1 && (quantizes || graph.constant(id) != nullptr));
+  };
+  return !is_byte(integers) || !is_plain(node.inputs[1]) || !is_plain(node.input(2));
 }
 
-// Only one logarithm is taken for each sum. The sum is kept as 1 + rest, since a small rest is all of the best class's
-// result: the terms that are 1 are summed apart, and log(1 + rest) is corrected for the rounding of its argument.
-ValueId log_softmax(Builder& builder, ValueId x, int64_t axis) {
+// A scale or a zero point, in a shape that broadcasts along its axis of x.
+ValueId along_axis(Builder& builder, ValueId parameter, ValueId x, int64_t axis) {
+  if (builder.shape(parameter).element_count() == 1) return reshape(builder, parameter, {});
+  Shape shape = Shape::filled(builder.rank(x) - normalize_axis(axis, builder.rank(x)), 1);
+  shape[0] = -1;
+  return reshape(builder, parameter, shape);
+}
+
+ValueId dequantize(Builder& builder, const Dequantize& op, const std::vector<ValueId>& in) {
+  const DType exact = builder.dtype(in[0]) == DType::kInt32 ? DType::kInt64 : DType::kFloat32;
+  ValueId x = builder.add(Cast{exact}, {in[0]});
+  if (in.size() > 2 && in[2] != kAbsent)
+    x = binary(builder, Binary::Kind::kSub, x, builder.add(Cast{exact}, {along_axis(builder, in[2], x, op.axis)}));
+  return binary(builder, Binary::Kind::kMul, builder.add(Cast{DType::kFloat32}, {x}),
+                along_axis(builder, in[1], x, op.axis));
+}
+
+// The cast saturates, but would give 0 for a NaN.
+ValueId quantize(Builder& builder, const Quantize& op, const std::vector<ValueId>& in) {
   using enum Binary::Kind;
-  const auto total = [&](ValueId terms) { return reduce(builder, Reduce::Kind::kSum, terms, {axis}); };
-  const ValueId shifted = binary(builder, kSub, x, reduce(builder, Reduce::Kind::kMax, x, {axis}));
-  const ValueId terms = builder.add(Unary{Unary::Kind::kExp}, {shifted});
-  const ValueId ones = builder.add(Unary{Unary::Kind::kFloor}, {terms});
-  const ValueId ties = binary_scalar(builder, kSub, total(ones), 1);
-  const ValueId rest = binary(builder, kAdd, total(binary(builder, kSub, terms, ones)), ties);
-  const ValueId sum = binary_scalar(builder, kAdd, rest, 1);
-  const ValueId lost = binary(builder, kSub, rest, binary_scalar(builder, kSub, sum, 1));
-  const ValueId logarithm = builder.add(Unary{Unary::Kind::kLog}, {sum});
-  return binary(builder, kSub, shifted, binary(builder, kAdd, logarithm, binary(builder, kDiv, lost, sum)));
+  using enum Unary::Kind;
+  const auto apply = [&](Unary::Kind kind, ValueId x) { return builder.add(Unary{kind}, {x}); };
+  const ValueId steps = binary(builder, kDiv, in[0], along_axis(builder, in[1], in[0], op.axis));
+  ValueId y = kAbsent;
+  if (op.tie == Quantize::Tie::kEven) {
+    y = apply(kRound, steps);
+  } else {
+    // The float just below a half carries exactly the ties, and what is above them, over the next whole number.
+    const ValueId magnitude = apply(kFloor, binary_scalar(builder, kAdd, apply(kAbs, steps), 0.49999997F));
+    y = binary(builder, kMul, magnitude, apply(kSign, steps));
+  }
+  if (in.size() > 2 && in[2] != kAbsent)
+    y = binary(builder, kAdd, y, builder.add(Cast{DType::kFloat32}, {along_axis(builder, in[2], y, op.axis)}));
+  const ValueId lowest = builder.scalar(DType::kFloat32, bounds_of(op.to).low);
+  return builder.add(Cast{op.to}, {builder.add(Select{}, {binary(builder, kLess, lowest, y), y, lowest})});
 }
 
 // The operand of bytes that a QuantizedBinary combines with a single constant, or with a table of itself, if it does.
@@ -106,11 +135,12 @@ ValueId tabulate(Builder& builder, const Op& op, std::vector<ValueId> in, size_t
 }  // namespace
 
 bool has_formula(const Graph& graph, const Node& node) {
-  return quarters_of_power(graph, node) != 0 || is_log_softmax(graph, node) || only_variable(graph, node);
+  return quarters_of_power(graph, node) != 0 || is_rare_conversion(graph, node) || only_variable(graph, node);
 }
 
 ValueId add_formula(Builder& builder, const Graph& graph, const Node& node, const std::vector<ValueId>& in) {
-  if (const auto* softmax = node.op.as<Softmax>()) return log_softmax(builder, in[0], softmax->axis);
+  if (const auto* op = node.op.as<Quantize>()) return quantize(builder, *op, in);
+  if (const auto* op = node.op.as<Dequantize>()) return dequantize(builder, *op, in);
   if (const auto variable = only_variable(graph, node)) return tabulate(builder, node.op, in, *variable);
   const int quarters = quarters_of_power(graph, node);
   // A variance needs no mending, and its plain root is what the pattern of a normalisation looks for.

@@ -193,7 +193,8 @@ BlockKernel binary_kernel(Binary::Kind kind, DType dtype) {
   return kernel != nullptr ? kernel : quotient_kernel(kind, dtype);
 }
 
-const ChainKernels kChainKernels = {unary_kernel, binary_kernel, cast_kernel, select_kernel, repeat};
+const ChainKernels kChainKernels = {unary_kernel,           binary_kernel, cast_kernel, select_kernel,
+                                    quantized_binary_block, fold_kernel,   repeat};
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -26,6 +26,11 @@ HWY_INLINE To truth(From x) {
   return x != 0 ? 1 : 0;
 }
 
+HWY_INLINE uint8_t to_pixel(float x) {
+  const float positive = x > 0 ? x : 0;
+  return static_cast<uint8_t>(static_cast<int32_t>(positive < 255 ? positive : 255));
+}
+
 HWY_INLINE float from_bfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16U); }
 
 HWY_INLINE uint16_t to_bfloat16(uint32_t bits) {
@@ -48,7 +53,8 @@ bool convert_halves(const BlockArgs& given) {
       if constexpr (sizeof(To) > sizeof(From)) {
         hn::StoreU(hn::PromoteTo(tag, x), tag, to);
       } else {
-        hn::StoreU(hn::DemoteTo(tag, x), tag, to);
+        // The form of the instruction that stores is several times slower on AMD's cores.
+        hn::StoreU(in_register(hn::DemoteTo(tag, x)), tag, to);
       }
     }
   });
@@ -87,6 +93,7 @@ constexpr Row kRows[] = {
     {kInt64, kFloat32, map_block<convert<int64_t, float>>},
     {kInt64, kFloat64, map_block<convert<int64_t, double>>},
     {kFloat32, kBool, map_block<truth<float, uint8_t>>},
+    {kFloat32, kUint8, map_block<to_pixel>},
     {kFloat32, kInt32, map_block<convert<float, int32_t>>},
     {kFloat32, kInt64, map_block<convert<float, int64_t>>},
     {kFloat32, kFloat64, map_block<convert<float, double>>},

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "ops/binary.hpp"
+#include "ops/reduce.hpp"
 #include "ops/unary.hpp"
 
 namespace halfpixel::cpu {
@@ -32,10 +33,22 @@ struct BlockArgs {
   BlockOperand operands[3] = {};
   std::byte* result = nullptr;
   int64_t count = 0;
+  const void* attributes = nullptr;
 };
 
 // Returns false to leave the block to the operator's own evaluate(). Only a kernel whose results are exact may.
 using BlockKernel = bool (*)(const BlockArgs& args);
+
+// Reduces `count` lines of [.., length, inner]: rows that follow each other if inner is 1, and otherwise the first
+// columns. Exact in its input.
+struct FoldArgs {
+  const std::byte* input = nullptr;
+  int64_t length = 0;
+  int64_t inner = 0;
+  int64_t count = 0;
+  std::byte* results = nullptr;
+};
+using FoldKernel = void (*)(const FoldArgs& args);
 
 // Each function gives null where there is no kernel for that type.
 struct ChainKernels {
@@ -44,6 +57,9 @@ struct ChainKernels {
   BlockKernel (*binary)(Binary::Kind kind, DType dtype);
   BlockKernel (*cast)(DType from, DType to);
   BlockKernel (*select)(size_t element_bytes);
+  // A QuantizedBinary of int32s that hold its operands, to the same. Its attributes are ByteBinaryArgs with no data.
+  BlockKernel quantized_binary;
+  FoldKernel (*fold)(Reduce::Kind kind, DType dtype);
   // Writes `length` copies of each of `count` consecutive elements, and may write one vector more.
   void (*repeat)(const std::byte* from, int64_t element_bytes, int64_t count, int64_t length, std::byte* to);
 };

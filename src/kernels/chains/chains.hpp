@@ -48,6 +48,8 @@ BlockKernel binary_kernel(Binary::Kind kind, DType dtype);
 // Quotients, remainders, powers and angles.
 BlockKernel quotient_kernel(Binary::Kind kind, DType dtype);
 BlockKernel cast_kernel(DType from, DType to);
+FoldKernel fold_kernel(Reduce::Kind kind, DType dtype);
+bool quantized_binary_block(const BlockArgs& args);
 extern const ChainKernels kChainKernels;
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE

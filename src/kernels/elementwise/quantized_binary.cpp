@@ -1,4 +1,5 @@
 #include "kernels/bytes.hpp"
+#include "kernels/chains/chains.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
@@ -47,7 +48,9 @@ HWY_INLINE void estimate_each(const ByteBinaryArgs& args, uint8_t* to, int64_t c
   const ByteEstimate line = args.estimate;
   const uint8_t* a = args.a.data;
   const uint8_t* b = args.b.data;
+  int64_t some = kByteLanes;
   for (int64_t first = 0; first < count;) {
+    const int64_t start = first;
     for (; line.is_useful && first + kByteLanes <= count; first += kByteLanes) {
       IntVec rounded[4];
       Vec furthest = zero();
@@ -66,51 +69,90 @@ HWY_INLINE void estimate_each(const ByteBinaryArgs& args, uint8_t* to, int64_t c
       if (!hn::AllTrue(Floats(), hn::Lt(furthest, splat(0.5F - line.doubt)))) break;
       hn::StoreU(narrow(rounded[0], rounded[1], rounded[2], rounded[3]), Bytes(), to + first);
     }
-    const int64_t some = line.is_useful ? std::min(count - first, kByteLanes) : count;
+    // Some scales make ties common. While the estimate fails at once, it is tried ever more seldom.
+    some = std::min(count - first, !line.is_useful ? count : first == start ? 4 * some : kByteLanes);
     narrow_each(narrow, to + first, some, [&](int64_t i) HWY_ATTR { return exact(first + i); });
     first += some;
   }
 }
 
-void in_floats(const ByteBinaryArgs& args, uint8_t* to, int64_t count) {
-  estimate_each(args, to, count, [args](int64_t i) HWY_ATTR {
-    const Vec a = hn::Mul(hn::ConvertTo(Floats(), centred(args.a, i)), splat(args.a.scale));
-    const Vec b = hn::Mul(hn::ConvertTo(Floats(), centred(args.b, i)), splat(args.b.scale));
-    const Vec result = args.kind == Binary::Kind::kAdd   ? hn::Add(a, b)
-                       : args.kind == Binary::Kind::kSub ? hn::Sub(a, b)
-                                                         : hn::Mul(a, b);
-    return round_for_narrowing(divide(result, args.output_scale));
-  });
+// Both kinds of arithmetic take operands without their zero points, and give the result without its own.
+HWY_INLINE IntVec in_floats(const ByteBinaryArgs& args, IntVec first, IntVec second) {
+  const Vec a = hn::Mul(hn::ConvertTo(Floats(), first), splat(args.a.scale));
+  const Vec b = hn::Mul(hn::ConvertTo(Floats(), second), splat(args.b.scale));
+  const Vec result = args.kind == Binary::Kind::kAdd   ? hn::Add(a, b)
+                     : args.kind == Binary::Kind::kSub ? hn::Sub(a, b)
+                                                       : hn::Mul(a, b);
+  return round_for_narrowing(divide(result, args.output_scale));
 }
 
-bool is_half(HpMultiplier multiplier) { return multiplier.mantissa == 1 << 30 && multiplier.exponent == 0; }
+class InFixedPoint {
+ public:
+  explicit InFixedPoint(const ByteBinaryArgs& args)
+      : for_a_(args.multipliers.for_a),
+        for_b_(args.multipliers.for_b),
+        for_result_(args.multipliers.for_result),
+        shift_(args.multipliers.shift),
+        a_is_halved_(is_half(args.multipliers.for_a)),
+        b_is_halved_(is_half(args.multipliers.for_b)),
+        subtracts_(args.kind == Binary::Kind::kSub) {}
+
+  HWY_INLINE IntVec product(IntVec a, IntVec b) const { return for_result_(hn::Mul(a, b)); }
+  HWY_INLINE IntVec sum(IntVec a, IntVec b) const {
+    const IntVec left = term(a, for_a_, a_is_halved_);
+    const IntVec right = term(b, for_b_, b_is_halved_);
+    return for_result_(subtracts_ ? hn::Sub(left, right) : hn::Add(left, right));
+  }
+
+ private:
+  static bool is_half(HpMultiplier multiplier) { return multiplier.mantissa == 1 << 30 && multiplier.exponent == 0; }
+
+  // The operand with the larger scale is only halved.
+  HWY_INLINE IntVec term(IntVec x, const UniformScaler& scaler, bool is_halved) const {
+    return is_halved ? x << splat_int(shift_ - 1) : scaler(x << splat_int(shift_));
+  }
+
+  UniformScaler for_a_;
+  UniformScaler for_b_;
+  UniformScaler for_result_;
+  int32_t shift_;
+  bool a_is_halved_;
+  bool b_is_halved_;
+  bool subtracts_;
+};
 
 }  // namespace
 
-void quantized_binary(const ByteBinaryArgs& args, uint8_t* to, int64_t count) {
-  if (args.arithmetic == QuantizedBinary::Arithmetic::kFloat) return in_floats(args, to, count);
-  const Narrower narrow(args.narrowing);
-  const ByteOperand a = args.a;
-  const ByteOperand b = args.b;
-  const QuantizedBinary::Multipliers multipliers = args.multipliers;
-  const UniformScaler for_result(multipliers.for_result);
-  if (args.kind == Binary::Kind::kMul) {
-    return narrow_each(narrow, to, count,
-                       [&](int64_t i) HWY_ATTR { return for_result(hn::Mul(centred(a, i), centred(b, i))); });
+void quantized_binary(const ByteBinaryArgs& given, uint8_t* to, int64_t count) {
+  const ByteBinaryArgs args = given;
+  if (args.arithmetic == QuantizedBinary::Arithmetic::kFloat) {
+    return estimate_each(args, to, count,
+                         [&](int64_t i) HWY_ATTR { return in_floats(args, centred(args.a, i), centred(args.b, i)); });
   }
-  const UniformScaler for_a(multipliers.for_a);
-  const UniformScaler for_b(multipliers.for_b);
-  // The operand with the larger scale is only halved.
-  const auto term = [&](IntVec x, const UniformScaler& scaler, bool is_halved) HWY_ATTR {
-    return is_halved ? x << splat_int(multipliers.shift - 1) : scaler(x << splat_int(multipliers.shift));
-  };
-  const bool a_is_halved = is_half(multipliers.for_a);
-  const bool b_is_halved = is_half(multipliers.for_b);
-  const bool subtracts = args.kind == Binary::Kind::kSub;
-  estimate_each(args, to, count, [&](int64_t i) HWY_ATTR {
-    const IntVec left = term(centred(a, i), for_a, a_is_halved);
-    const IntVec right = term(centred(b, i), for_b, b_is_halved);
-    return for_result(subtracts ? hn::Sub(left, right) : hn::Add(left, right));
+  const InFixedPoint fixed(args);
+  if (args.kind == Binary::Kind::kMul) {
+    return narrow_each(Narrower(args.narrowing), to, count,
+                       [&](int64_t i) HWY_ATTR { return fixed.product(centred(args.a, i), centred(args.b, i)); });
+  }
+  estimate_each(args, to, count, [&](int64_t i) HWY_ATTR { return fixed.sum(centred(args.a, i), centred(args.b, i)); });
+}
+
+bool quantized_binary_block(const BlockArgs& block) {
+  const ByteBinaryArgs op = *static_cast<const ByteBinaryArgs*>(block.attributes);
+  const InFixedPoint fixed(op);
+  const Narrowing output = op.narrowing;
+  return for_each_group(block, [&](const BlockArgs& args, int64_t first) HALFPIXEL_INLINE {
+    for (int64_t i = 0; i < kGroup; i += kLanes) {
+      const IntVec a = hn::Sub(load(args.operands[0].group<int32_t>(first) + i), splat_int(op.a.zero_point));
+      const IntVec b = hn::Sub(load(args.operands[1].group<int32_t>(first) + i), splat_int(op.b.zero_point));
+      const IntVec result = op.arithmetic == QuantizedBinary::Arithmetic::kFloat ? in_floats(op, a, b)
+                            : op.kind == Binary::Kind::kMul                      ? fixed.product(a, b)
+                                                                                 : fixed.sum(a, b);
+      const IntVec bounded =
+          hn::Clamp(result, splat_int(output.low - output.zero_point), splat_int(output.high - output.zero_point));
+      hn::StoreU(hn::Add(bounded, splat_int(output.zero_point)), Ints(),
+                 reinterpret_cast<int32_t*>(args.result) + first + i);
+    }
   });
 }
 

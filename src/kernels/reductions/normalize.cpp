@@ -17,11 +17,11 @@ void normalize(const NormalizeArgs& given, const Output& given_out) {
     const auto square = [&](Vec x) HWY_ATTR { return hn::Mul(hn::Sub(x, mean), hn::Sub(x, mean)); };
     const Vec variance = splat(static_cast<float>(sum_of_row(from, out.channels, square) * share));
     const Vec factor = hn::Div(splat(1), hn::Sqrt(hn::Add(variance, splat(args.epsilon))));
-    const auto result = [&](int64_t i) HWY_ATTR {
-      return hn::MulAdd(hn::Mul(hn::Sub(load(from + i), mean), factor), load(args.scales + i), load(args.shifts + i));
+    const auto result = [&](Vec x, int64_t i) HWY_ATTR {
+      return hn::MulAdd(hn::Mul(hn::Sub(x, mean), factor), load(args.scales + i), load(args.shifts + i));
     };
-    for (int64_t i = 0; i < last; i += kLanes) store(result(i), to + i);
-    tail.store(result(last), to + last);
+    for (int64_t i = 0; i < last; i += kLanes) store(result(load(from + i), i), to + i);
+    tail.store(result(tail.load(from + last), last), to + last);
   }
 }
 

@@ -126,14 +126,6 @@ void max_pool(const WindowRows& input, const Output& out) {
       [](Vec most, int64_t /*x*/) HWY_ATTR { return most; });
 }
 
-void sum_pixels(Pixels input, int64_t count, double scale, const Output& out) {
-  for (int64_t channel = 0; channel < out.channels; channel += kLanes) {
-    WideSum sum;
-    sum.add(input.data + channel, input.stride, count);
-    FirstLanes(out.channels - channel).store(sum.lanes(scale), out.data + channel);
-  }
-}
-
 void average_pool(const WindowRows& input, double row_scale, const double* column_scales, const Output& out) {
   if (input.count * input.across.kernel > kMaxChainedTaps)
     return average_large_windows(input, row_scale, column_scales, out);

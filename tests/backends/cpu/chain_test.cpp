@@ -5,6 +5,10 @@
 #include "backends/cpu/cpu.hpp"
 #include "core/elements.hpp"
 #include "ops/axes.hpp"
+#include "ops/lookup.hpp"
+#include "ops/quantize.hpp"
+#include "ops/quantized_binary.hpp"
+#include "ops/quantized_rows.hpp"
 #include "ops/unary.hpp"
 #include "support/backends.hpp"
 
@@ -113,6 +117,58 @@ TEST(CpuChain, RunsInBandsBetweenConvolutions) {
         g.add(Unary{Unary::Kind::kSin}, {binary(g, kMul, x, g.random_constant(broadcast_from(g, shape)))});
     const ValueId scaled = binary(g, kMul, binary(g, kMul, wave, wave), g.random_input(broadcast_from(g, shape)));
     return std::vector{convolve(binary(g, kAdd, x, scaled))};
+  });
+}
+
+float any_scale(RandomGraph& g) {
+  return g.one_in(2) ? g.pick({0.25F, 0.5F}) : g.floats({1}, 0.01F, 0.3F).values<float>()[0];
+}
+
+TEST(CpuChain, QuantizedArithmeticIn16Bits) {
+  expect_cpu_matches_reference({.seeds = 200, .kernel = "on chain"}, [](RandomGraph& g) {
+    using enum Binary::Kind;
+    using enum QuantizedBinary::Arithmetic;
+    const auto operand = [&] { return Quantization{DType::kInt16, any_scale(g), 0}; };
+    const QuantizedBinary op = {g.pick({kAdd, kSub, kMul}),
+                                g.pick({kFixedPoint, kFloat}),
+                                operand(),
+                                operand(),
+                                operand(),
+                                g.one_in(2) ? bounds_of(DType::kInt16) : Bounds{0, 20000}};
+    const Shape shape = any_shape(g);
+    const ValueId a = any_input(g, DType::kInt16, shape);
+    return std::vector{g.add(op, {a, any_input(g, DType::kInt16, broadcast_from(g, shape))})};
+  });
+}
+
+TEST(CpuChain, QuantizingInAnyTypeAlongAnyAxis) {
+  expect_cpu_matches_reference({.seeds = 300, .tolerance = 0, .kernel = "on chain"}, [](RandomGraph& g) {
+    using enum DType;
+    const Shape shape = g.random_shape(1, 4);
+    const int64_t axis = g.between(-std::ssize(shape), std::ssize(shape) - 1);
+    const DType dtype = g.pick({kInt8, kUint8, kInt16, kUint16, kInt32});
+    const auto list = [&] { return g.one_in(3) ? Shape{} : Shape{shape[normalize_axis(axis, shape.size())]}; };
+    const ValueId scale = g.one_in(2) ? g.random_constant(list(), 0.01F, 2) : g.scalar(kFloat32, 1);
+    const ValueId zero_point = g.one_in(3) ? kAbsent : any_input(g, dtype, list());
+    const Quantize quantize = {dtype, g.pick({Quantize::Tie::kEven, Quantize::Tie::kAway}), axis};
+    const ValueId x = any_input(g, kFloat32, shape);
+    const ValueId integers = any_input(g, dtype, shape);
+    return std::vector{g.add(quantize, {x, scale, zero_point}), g.add(Dequantize{axis}, {integers, scale, zero_point})};
+  });
+}
+
+TEST(CpuChain, TablesAndQuantizedRowsDivideAmongThreads) {
+  expect_cpu_matches_reference({.seeds = 60, .kernel = "on table"}, [](RandomGraph& g) {
+    using enum DType;
+    const Quantization input = {g.pick({kInt8, kUint8, kInt16}), any_scale(g), 0};
+    const ValueId x = any_input(g, input.dtype, {g.between(1, 60), g.between(1, 200)});
+    const ValueId table = any_input(g, g.pick({kInt8, kInt16, kInt32}), {is_byte(input.dtype) ? 256 : 65536});
+    std::vector outputs = {g.add(Lookup{"Any"}, {x, table}),
+                           g.add(QuantizedSoftmax{input, g.pick({input.dtype, kInt16})}, {x})};
+    if (!is_byte(input.dtype)) return outputs;
+    outputs.push_back(g.add(QuantizedLogSoftmax{input}, {x}));
+    outputs.push_back(g.add(QuantizedL2Normalize{input}, {x}));
+    return outputs;
   });
 }
 

@@ -2,8 +2,6 @@
 
 #include <limits>
 
-#include "ops/axes.hpp"
-#include "ops/softmax.hpp"
 #include "ops/unary.hpp"
 #include "support/backends.hpp"
 
@@ -68,29 +66,6 @@ TEST(CpuBinary, ComparingAndChoosing) {
     const ValueId b = operand();
     const ValueId mask = binary(g, g.pick({kEqual, kLess, kLessEqual}), a, b);
     return std::vector{mask, g.add(Select{}, {mask, operand(), operand()})};
-  });
-}
-
-TEST(CpuReduce, AnyAxes) {
-  expect_cpu_matches_reference({.seeds = 600, .kernel = "on reduce"}, [](RandomGraph& g) {
-    using enum Reduce::Kind;
-    const Shape shape =
-        g.one_in(6) ? Shape{g.between(1, 2), g.between(20, 40), g.between(20, 40), g.channels()} : g.random_shape(1, 5);
-    const Shape axes = g.permutation(shape.size()).slice(0, g.between(0, static_cast<int64_t>(shape.size())));
-    const Reduce::Kind kind = g.pick({kSum, kMean, kMin, kMax});
-    // A sum of signed terms may cancel, which leaves nothing to measure its error against.
-    const ValueId x = g.add(Unary{kind == kSum ? Unary::Kind::kAbs : Unary::Kind::kNeg}, {g.random_operand(shape)});
-    return std::vector{g.add(Unary{Unary::Kind::kNeg}, {reduce(g, kind, x, axes, g.one_in(2))})};
-  });
-}
-
-TEST(CpuReduce, SoftmaxAndArgMax) {
-  expect_cpu_matches_reference({.seeds = 500, .kernel = "on softmax"}, [](RandomGraph& g) {
-    const Shape shape = g.random_shape(1, 4);
-    const int64_t axis = g.between(-static_cast<int64_t>(shape.size()), static_cast<int64_t>(shape.size()) - 1);
-    const ValueId x = binary_scalar(g, Binary::Kind::kMul, g.random_operand(shape), g.pick({2, 100}));
-    const ArgReduce search{g.pick({ArgReduce::Kind::kMin, ArgReduce::Kind::kMax}), axis, g.one_in(2)};
-    return std::vector{g.add(Softmax{axis, g.one_in(3)}, {x}), g.add(search, {g.add(Unary{Unary::Kind::kRound}, {x})})};
   });
 }
 

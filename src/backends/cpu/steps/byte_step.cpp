@@ -9,6 +9,17 @@ Narrowing narrowing_for(const Quantization& output, Bounds bounds) {
   return {output.zero_point + offset, bounds.low + offset, bounds.high + offset};
 }
 
+ByteBinaryArgs binary_arguments(const QuantizedBinary& op) {
+  const bool is_fixed = op.arithmetic == QuantizedBinary::Arithmetic::kFixedPoint;
+  return {op.kind,
+          op.arithmetic,
+          is_fixed ? op.multipliers() : QuantizedBinary::Multipliers{},
+          {.zero_point = op.a.zero_point, .scale = op.a.scale},
+          {.zero_point = op.b.zero_point, .scale = op.b.scale},
+          Divisor(op.output.scale),
+          {op.output.zero_point, op.bounds.low, op.bounds.high}};
+}
+
 std::shared_ptr<const ByteTable> byte_table(Lowering& lowering, const Node& node, ValueId entries) {
   return lowering.once(node, [&] {
     const Tensor& given = *lowering.graph.constant(entries);

@@ -12,6 +12,9 @@ namespace halfpixel::cpu {
 constexpr int32_t byte_offset(DType dtype) { return dtype == DType::kInt8 ? 128 : 0; }
 Narrowing narrowing_for(const Quantization& output, Bounds bounds);
 
+// With the zero points and the bounds as the node has them, and no data.
+ByteBinaryArgs binary_arguments(const QuantizedBinary& op);
+
 // The one scale and zero point of a Quantize or a Dequantize whose integers are bytes.
 std::optional<Quantization> uniform_quantization(const Graph& graph, const Node& node, DType dtype);
 

@@ -18,8 +18,10 @@
 #include "ops/pad.hpp"
 #include "ops/pool.hpp"
 #include "ops/quantized_mean.hpp"
+#include "ops/quantized_rows.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/recurrent.hpp"
+#include "ops/reduce_squares.hpp"
 #include "ops/resize.hpp"
 #include "ops/softmax.hpp"
 
@@ -34,8 +36,6 @@ bool lower_floats(Lowering& lowering, const Node& node) {
   if (op.is<Pool>()) return lower_pool(lowering, node);
   if (op.is<Unary>()) return lower_unary(lowering, node) || lower_chain(lowering, node);
   if (op.is<Binary>()) return lower_binary(lowering, node) || lower_chain(lowering, node);
-  if (op.is<Reduce>()) return lower_reduce(lowering, node);
-  if (op.is<ArgReduce>()) return lower_arg_reduce(lowering, node);
   if (op.is<Softmax>()) return lower_softmax(lowering, node);
   if (op.is<Normalize>()) return lower_normalize(lowering, node);
   if (op.is<Attention>()) return lower_attention(lowering, node);
@@ -53,10 +53,8 @@ bool lower_bytes(Lowering& lowering, const Node& node) {
   if (op.is<IntegerMatMul>())
     return lower_integer_product(lowering, node) || lower_batched_integer_matmul(lowering, node);
   if (op.is<Pool>()) return lower_byte_pool(lowering, node);
-  if (op.is<Lookup>()) return lower_lookup(lowering, node);
   if (op.is<QuantizedBinary>()) return lower_quantized_binary(lowering, node);
   if (op.is<QuantizedMean>()) return lower_quantized_mean(lowering, node);
-  if (op.is<ArgReduce>()) return lower_byte_arg_reduce(lowering, node) || lower_arg_reduce(lowering, node);
   if (op.is<Resize>()) return lower_byte_resize(lowering, node);
   if (op.is<Dequantize>()) return lower_dequantize(lowering, node);
   return false;
@@ -76,6 +74,13 @@ bool lower_to_kernel(Lowering& lowering, const Node& node) {
   if (lower_wide(lowering, node)) return true;
   const DType dtype = lowering.graph.dtype(node.inputs[0]);
   if (op.is<Unary, Binary>() && dtype != DType::kFloat32) return lower_chain(lowering, node);
+  if (op.is<QuantizedBinary>()) return lower_quantized_binary(lowering, node);
+  if (op.is<Reduce, ReduceSquares>()) return lower_reduce(lowering, node);
+  if (op.is<ArgReduce>())
+    return (is_byte(dtype) && lower_byte_arg_reduce(lowering, node)) || lower_arg_reduce(lowering, node);
+  if (op.is<Lookup>() && is_byte(dtype) && lower_lookup(lowering, node)) return true;
+  if (op.is<Lookup, QuantizedSoftmax, QuantizedLogSoftmax, QuantizedL2Normalize>())
+    return lower_quantized_rows(lowering, node);
   if (dtype != DType::kFloat32 && !is_byte(dtype)) return false;
   return is_byte(dtype) ? lower_bytes(lowering, node) : lower_floats(lowering, node);
 }

@@ -13,6 +13,9 @@ void lower_to_reference(Lowering& lowering, const Node& node);
 
 // Of any type.
 bool lower_chain(Lowering& lowering, const Node& node);
+bool lower_reduce(Lowering& lowering, const Node& node);
+bool lower_arg_reduce(Lowering& lowering, const Node& node);
+bool lower_quantized_rows(Lowering& lowering, const Node& node);
 bool lower_concat(Lowering& lowering, const Node& node);
 bool lower_pad(Lowering& lowering, const Node& node);
 
@@ -22,9 +25,7 @@ bool lower_batched_matmul(Lowering& lowering, const Node& node);
 bool lower_pool(Lowering& lowering, const Node& node);
 bool lower_unary(Lowering& lowering, const Node& node);
 bool lower_binary(Lowering& lowering, const Node& node);
-bool lower_reduce(Lowering& lowering, const Node& node);
 bool lower_reduction(Lowering& lowering, const Node& node, Reduce::Kind kind, const Shape& axes);
-bool lower_arg_reduce(Lowering& lowering, const Node& node);
 bool lower_softmax(Lowering& lowering, const Node& node);
 bool lower_normalize(Lowering& lowering, const Node& node);
 bool lower_attention(Lowering& lowering, const Node& node);

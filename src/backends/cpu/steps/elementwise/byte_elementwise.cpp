@@ -1,5 +1,6 @@
 // Steps that treat a tensor of bytes as one run.
 #include <cmath>
+#include <numeric>
 
 #include "backends/cpu/fusion.hpp"
 #include "backends/cpu/steps/byte_step.hpp"
@@ -7,6 +8,12 @@
 
 namespace halfpixel::cpu {
 namespace {
+
+// These kernels read whole vectors along runs of rows, so rows of whole vectors are read exactly.
+Access access_for(const Shape& shape) {
+  const Extents extents = extents_of(shape);
+  return extents.width * extents.channels % kLineBytes == 0 ? kDenseExact : kDense;
+}
 
 // Calls map(from, to, count) on runs of elements.
 template <class From, class To, class Map>
@@ -67,24 +74,21 @@ class BinaryStep final : public ByteStep {
       const auto alignment = align(lowering.graph.shape(node.inputs[i]), shape);
       const bool suits = alignment && alignment->kind != Alignment::Kind::kOnePerPixel;
       if (suits) alignments_[i] = *alignment;
-      inputs.push_back(suits ? lowering.read_unsigned(node.inputs[i]) : read_expanded(lowering, node, node.inputs[i]));
+      const Access access = alignments_[i].kind == Alignment::Kind::kSame ? access_for(shape) : kDenseExact;
+      inputs.push_back(suits ? lowering.read_unsigned(node.inputs[i], access)
+                             : read_expanded(lowering, node, node.inputs[i]));
       inputs[i].is_by_rows = alignments_[i].kind == Alignment::Kind::kSame;
       inputs[i].width = extents_of(shape).width;
     }
-    const auto operand = [](const Quantization& given, const Alignment& alignment) {
-      return ByteOperand{nullptr, alignment.has_one_channel, given.zero_point + byte_offset(given.dtype), given.scale};
-    };
-    const bool is_fixed = op.arithmetic == QuantizedBinary::Arithmetic::kFixedPoint;
-    args_ = {op.kind,
-             op.arithmetic,
-             is_fixed ? op.multipliers() : QuantizedBinary::Multipliers{},
-             operand(op.a, alignments_[0]),
-             operand(op.b, alignments_[1]),
-             Divisor(op.output.scale),
-             narrowing_for(op.output, op.bounds)};
+    args_ = binary_arguments(op);
+    args_.a = {nullptr, alignments_[0].has_one_channel, op.a.zero_point + byte_offset(op.a.dtype), op.a.scale};
+    args_.b = {nullptr, alignments_[1].has_one_channel, op.b.zero_point + byte_offset(op.b.dtype), op.b.scale};
+    args_.narrowing = narrowing_for(op.output, op.bounds);
     args_.estimate = estimate_for(args_, op.output.scale);
     const int64_t channels = extents_of(shape).channels;
-    stretch_ = round_up(std::min<int64_t>(shape.element_count(), 4096), channels);
+    // It is whole vectors too, where the rows are.
+    const int64_t grain = access_for(shape).is_exact ? std::lcm(channels, kLineBytes) : channels;
+    stretch_ = round_up(std::min<int64_t>(shape.element_count(), 4096), grain);
     scratch_bytes = 2 * stretch_;
     cycles = static_cast<double>(shape.element_count());
   }
@@ -156,26 +160,23 @@ class DynamicQuantize final : public Step {
 class RangeStep final : public Step {
  public:
   RangeStep(Lowering& lowering, const Node& node)
-      : reduce_(lowering.machine.kernels->reduce_channels),
-        count_(lowering.graph.shape(node.inputs[0]).element_count()) {
-    inputs = {lowering.read(node.inputs[0], kDense)};
+      : pick_(lowering.machine.kernels->pick_lines), count_(lowering.graph.shape(node.inputs[0]).element_count()) {
+    inputs = {lowering.read(node.inputs[0], kDenseExact)};
     outputs = {lowering.write(node.outputs[0], kDense), lowering.write(node.outputs[1], kDense)};
     cycles = static_cast<double>(count_) / 4;
   }
 
   void run(const Task& task) const override {
-    const auto extreme = [&](Reduce::Kind kind) {
-      float result = 0;
-      reduce_(kind, {task.inputs[0].floats(), count_}, count_, 1, {&result, 1, 1, 1});
-      return result;
-    };
-    const auto [scale, zero_point] = QuantizationRange::fit(extreme(Reduce::Kind::kMin), extreme(Reduce::Kind::kMax));
+    float least = 0;
+    float greatest = 0;
+    pick_({{task.inputs[0].floats(), count_}, count_, 1, true}, &least, &greatest);
+    const auto [scale, zero_point] = QuantizationRange::fit(least, greatest);
     *task.outputs[0].floats() = scale;
     *task.outputs[1].byte_row(0) = zero_point;
   }
 
  private:
-  decltype(Kernels::reduce_channels) reduce_;
+  decltype(Kernels::pick_lines) pick_;
   int64_t count_;
 };
 
@@ -198,7 +199,7 @@ bool lower_lookup(Lowering& lowering, const Node& node) {
   if (lowering.graph.constant(entries) == nullptr || !is_byte(lowering.graph.dtype(entries))) return false;
   const auto map = [table = byte_table(lowering, node, entries), kernel = lowering.bytes.lookup](
                        const uint8_t* from, uint8_t* to, int64_t count) { kernel(table->data(), from, to, count); };
-  const Port from = lowering.read_unsigned(node.inputs[0]);
+  const Port from = lowering.read_unsigned(node.inputs[0], access_for(lowering.graph.shape(node.inputs[0])));
   lowering.emit(make_map<uint8_t, uint8_t>(from, lowering.write_unsigned(node.outputs[0]),
                                            lowering.graph.shape(node.inputs[0]), 0.25, map),
                 node, "byte table");
@@ -233,7 +234,7 @@ bool lower_dequantize(Lowering& lowering, const Node& node) {
                     kernel = lowering.bytes.dequantize](const uint8_t* from, float* to, int64_t count) {
     kernel(from, zero_point, scale, to, count);
   };
-  const Port from = lowering.read_unsigned(node.inputs[0]);
+  const Port from = lowering.read_unsigned(node.inputs[0], access_for(lowering.graph.shape(node.inputs[0])));
   lowering.emit(make_map<uint8_t, float>(from, lowering.write(node.outputs[0], kDense),
                                          lowering.graph.shape(node.inputs[0]), 0.25, map),
                 node, "dequantize");
@@ -242,7 +243,7 @@ bool lower_dequantize(Lowering& lowering, const Node& node) {
 
 bool lower_quantized_binary(Lowering& lowering, const Node& node) {
   const QuantizedBinary& op = *head_of(node.op).as<QuantizedBinary>();
-  if (!is_byte(op.b.dtype) || !is_byte(op.output.dtype)) return false;
+  if (!is_byte(op.a.dtype) || !is_byte(op.b.dtype) || !is_byte(op.output.dtype)) return lower_chain(lowering, node);
   auto step = std::make_unique<BinaryStep>(lowering, node);
   step->open_output(lowering, node);
   lowering.emit(std::move(step), node, "byte arithmetic");

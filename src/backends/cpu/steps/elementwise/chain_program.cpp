@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/steps/byte_step.hpp"
 #include "core/elements.hpp"
 #include "ops/quantization.hpp"
 
@@ -123,10 +124,18 @@ class ChainCompiler {
     return (fits(op.alpha) || op.alpha <= saturated(-HUGE_VAL)) && (fits(op.beta) || op.beta >= saturated(HUGE_VAL));
   }
 
+  int32_t quantized(const QuantizedBinary& op, int32_t a, int32_t b) {
+    const int32_t first = cast(a, kInt32);
+    const int32_t result = emit(op, {first, cast(b, kInt32)}, kInt32, table_.quantized_binary, 1);
+    program_.instructions.back().attributes = std::make_shared<ByteBinaryArgs>(binary_arguments(op));
+    return cast(result, op.output.dtype);
+  }
+
   int32_t add_link(const Op& op, const Values& in) {
     if (const auto* conversion = op.as<Cast>()) return cast(in[0], conversion->to);
     if (const auto* function = op.as<Unary>()) return unary(*function, in[0]);
     if (const auto* arithmetic = op.as<Binary>()) return binary(arithmetic->kind, in[0], in[1]);
+    if (const auto* arithmetic = op.as<QuantizedBinary>()) return quantized(*arithmetic, in[0], in[1]);
     return emit(op, in, type(in[1]), table_.select(size_of(type(in[1]))));
   }
 
@@ -192,6 +201,7 @@ ChainProgram compile_chain(const Chain& chain, std::span<const DType> operands, 
 void execute(const Instruction& instruction, BlockArgs& args) {
   const int64_t count = args.count;
   args.count = std::max(count, kGroup);
+  args.attributes = instruction.attributes.get();
   if (instruction.float_kernel != nullptr) {
     // These read whole vectors, so the last group is a call of its own unless it ends on one.
     const auto map = [&](int64_t first, int64_t length) {

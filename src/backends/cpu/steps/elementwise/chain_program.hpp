@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <vector>
 
 #include "kernels/chains/chain_kernels.hpp"
@@ -25,6 +26,7 @@ struct ChainProgram {
     // With neither, op.evaluate() does the work.
     BlockKernel kernel = nullptr;
     Kernels::UnaryKernel float_kernel = nullptr;
+    std::shared_ptr<const void> attributes = nullptr;  // For the kernel.
   };
 
   std::vector<Instruction> instructions;

@@ -17,7 +17,7 @@ class NormalizeStep final : public Step {
     };
     scales_ = parameter(1, 1);
     shifts_ = parameter(2, 0);
-    inputs = {lowering.read(node.inputs[0], kStrided)};
+    inputs = {lowering.read(node.inputs[0], kStridedExact)};
     outputs = {lowering.write(node.outputs[0], kStrided)};
     units = extents.rows;
     units_are_rows = true;
