@@ -15,6 +15,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GRE
   list(APPEND HALFPIXEL_LEVEL_lean -fno-inline-functions -fno-partial-inlining --param=max-inline-insns-single=20
     -fno-align-functions -fno-align-jumps -fno-reorder-blocks-and-partition)
   list(APPEND HALFPIXEL_LEVEL_s -Oz)
+elseif(EMSCRIPTEN)
+  # A page waits for every byte, and the browser's compiler inlines once more.
+  list(APPEND HALFPIXEL_LEVEL_lean -Os)
+  list(APPEND HALFPIXEL_LEVEL_s -Oz)
 endif()
 
 # Further arguments are more headers, for which the target gets a set of its own.

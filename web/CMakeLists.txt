@@ -1,0 +1,55 @@
+# The npm package, in package/ of the build folder. It holds an engine for each format, with threads and without, and a
+# page downloads only the one that its model needs. All are linked from the same objects.
+
+set(package ${PROJECT_BINARY_DIR}/package)
+
+# What src/engine.js and src/heap.js call.
+file(GLOB scripts CONFIGURE_DEPENDS src/*.js)
+set(functions _malloc _free)
+foreach(script IN LISTS scripts)
+  file(READ ${script} text)
+  string(REGEX MATCHALL "_halfpixel_[a-z_]+" called "${text}")
+  list(APPEND functions ${called})
+endforeach()
+list(REMOVE_DUPLICATES functions)
+list(SORT functions)
+list(JOIN functions "\n" functions)
+file(CONFIGURE OUTPUT exports.txt CONTENT "@functions@\n" @ONLY)
+set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.txt)
+
+add_library(halfpixel_extras OBJECT extras.cpp)
+target_link_libraries(halfpixel_extras PUBLIC halfpixel_api)
+halfpixel_optimize(halfpixel_extras s)
+
+# Links the target `name` from the reader of one format. Further arguments are the linker's.
+function(halfpixel_engine name format)
+  set(target halfpixel_engine_${name})
+  add_executable(${target})
+  target_link_libraries(${target} PRIVATE halfpixel_only_${format} halfpixel_extras)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${package}/engines
+    LINK_DEPENDS ${exports})
+  # Memory stops at 2 GiB, so that JavaScript never sees a negative address. The stack is as large as a native thread's
+  # on macOS and Windows.
+  target_link_options(${target} PRIVATE --no-entry -sEXPORT_ES6 -sFILESYSTEM=0 -sEXPORTED_FUNCTIONS=@${exports}
+    -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sSTACK_SIZE=1MB -sINCOMING_MODULE_JS_API=locateFile ${ARGN})
+  add_dependencies(halfpixel_package ${target})
+endfunction()
+
+add_custom_target(halfpixel_package ALL
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${scripts} ${CMAKE_CURRENT_SOURCE_DIR}/src/index.d.ts ${package})
+
+set(formats onnx tflite mnn paddle)
+foreach(format IN LISTS formats)
+  # It takes the place of the runtime's own copy of the file, and the linker then drops the other readers.
+  add_library(halfpixel_only_${format} OBJECT ${PROJECT_SOURCE_DIR}/src/runtime/formats.cpp)
+  set(others ${formats})
+  list(REMOVE_ITEM others ${format})
+  list(JOIN others , others)
+  target_compile_definitions(halfpixel_only_${format} PRIVATE HALFPIXEL_LEFT_OUT="${others}")
+  target_link_libraries(halfpixel_only_${format} PUBLIC halfpixel_api)
+  halfpixel_optimize(halfpixel_only_${format} s)
+
+  halfpixel_engine(${format} ${format} -sEXPORTED_RUNTIME_METHODS=wasmMemory)
+  halfpixel_engine(${format}-threads ${format} -sEXPORTED_RUNTIME_METHODS=wasmMemory,PThread -pthread
+    -Wno-pthreads-mem-growth)
+endforeach()
