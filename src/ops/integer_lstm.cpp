@@ -4,7 +4,6 @@
 
 #include "core/cancellation.hpp"
 #include "core/error.hpp"
-#include "ops/axes.hpp"
 #include "ops/recurrent.hpp"
 
 namespace halfpixel {
@@ -88,11 +87,7 @@ std::vector<TensorType> IntegerLstm::infer(const Operands& in) const {
                                  {kInt32, {sums}},
                                  {kInt8, {cells, state}},
                                  {kInt32, {state}}};
-  for (size_t i = 0; i < in.size(); ++i) {
-    if (!in.has(i)) continue;
-    in.expect_dtype(i, expected[i].dtype);
-    expect_operand_shape(in, i, expected[i].shape);
-  }
+  for (size_t i = 0; i < in.size(); ++i) expect_operand(in, i, expected[i]);
   return {{kInt8, {steps, batch, state}}, expected[kHidden], expected[kMemory], {kInt16, {5, cells}}};
 }
 

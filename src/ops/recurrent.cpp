@@ -154,9 +154,11 @@ RecurrentSizes recurrent_sizes(const Operands& in, int64_t gates, bool projects)
   return {in.shape(kX)[0], in.shape(kX)[1], cells, weights[0], cells == kUnknown ? kUnknown : gates * cells};
 }
 
-void expect_operand_shape(const Operands& in, size_t i, const Shape& expected) {
-  if (std::ranges::equal(in.shape(i), expected, compatible)) return;
-  throw invalid("operand {} must have shape {}, got {}", i, expected, in.shape(i));
+void expect_operand(const Operands& in, size_t i, const TensorType& expected) {
+  if (!in.has(i)) return;
+  in.expect_dtype(i, expected.dtype);
+  if (std::ranges::equal(in.shape(i), expected.shape, compatible)) return;
+  throw invalid("operand {} must have shape {}, got {}", i, expected.shape, in.shape(i));
 }
 
 std::vector<TensorType> Recurrent::infer(const Operands& in) const {
@@ -168,14 +170,9 @@ std::vector<TensorType> Recurrent::infer(const Operands& in) const {
                             {3, cells},           {sums},        {sums}, {cells, state}, {state},        {state}};
   for (size_t i = 0; i < in.size(); ++i) {
     if (!in.has(i)) continue;
-    if (i == kLengths) {
-      in.expect_indices(i);
-    } else if ((i == kWeights && in.has(kWeightScales)) || (i == kProjection && in.has(kProjectionScales))) {
-      in.expect_dtype(i, DType::kInt8);
-    } else {
-      in.require_float32(i);
-    }
-    expect_operand_shape(in, i, expected[i]);
+    const bool has_scales = (i == kWeights && in.has(kWeightScales)) || (i == kProjection && in.has(kProjectionScales));
+    if (!has_scales) i == kLengths ? in.expect_indices(i) : in.require_float32(i);
+    expect_operand(in, i, {has_scales ? DType::kInt8 : in.dtype(i), expected[i]});
   }
   constexpr DType kFloat = DType::kFloat32;
   return {{kFloat, {steps, batch, state}}, {kFloat, expected[kHidden]}, {kFloat, expected[kMemory]}, {kFloat, {sums}}};

@@ -85,6 +85,7 @@ struct RecurrentSizes {
   int64_t sums;
 };
 RecurrentSizes recurrent_sizes(const Operands& in, int64_t gates, bool projects);
-void expect_operand_shape(const Operands& in, size_t i, const Shape& expected);
+// Throws Error unless the operand is absent, or could have this type.
+void expect_operand(const Operands& in, size_t i, const TensorType& expected);
 
 }  // namespace halfpixel

@@ -13,7 +13,7 @@ halfpixel_keep_small(steps/elementwise/chain_program.cpp)
 halfpixel_keep_small(steps/products/packed_gemm.cpp steps/products/winograd_weights.cpp)
 # These make tables, or spend their time in kernels.
 halfpixel_keep_small(steps/sequences/fourier.cpp steps/sequences/fourier_plan.cpp steps/sequences/integer_lstm.cpp
-  steps/sequences/recurrent.cpp)
+  steps/sequences/integer_svdf.cpp steps/sequences/recurrent.cpp)
 # These are on the way to every call of a kernel.
 halfpixel_optimize_sources(2 executable.cpp steps/fused_step.cpp steps/products/depthwise_conv.cpp
   steps/products/gemm_input.cpp steps/products/gemm_step.cpp

@@ -8,7 +8,9 @@
 #include "halfpixel/error.hpp"
 #include "ops/attention.hpp"
 #include "ops/concat.hpp"
+#include "ops/pad.hpp"
 #include "ops/reshape.hpp"
+#include "ops/slice.hpp"
 
 namespace halfpixel::cpu {
 namespace {
@@ -30,6 +32,15 @@ void drop_unread_steps(Program& program) {
     for (const Port& port : (*step)->inputs) is_read[port.buffer] = true;
   }
   std::erase(program.steps, nullptr);
+}
+
+// Importers cut and pad a state to the batch's size, which it nearly always has.
+bool changes_nothing(const Graph& graph, const Node& node) {
+  constexpr size_t kSliceSteps = 4;
+  if (!node.op.is<Slice, Pad>() || graph.shape(node.inputs[0]) != graph.shape(node.outputs[0])) return false;
+  if (node.op.is<Slice>()) return node.input(kSliceSteps) == kAbsent;
+  const GraphOperands in(graph, node.inputs);
+  return in->known(1) && in->known(3) && std::ranges::none_of(Pad::amounts(in).begin, std::identity());
 }
 
 }  // namespace
@@ -91,8 +102,10 @@ void Lowering::lower(const Node& node) {
 bool Lowering::lower_lazily(const Node& node) {
   const ValueId x = node.input(0);
   Place& result = places_[node.outputs[0]];
-  if (node.op.is<Reshape>()) {
-    if (graph.dtype(x) == DType::kFloat32) result.map = map_of(x);
+  if (node.op.is<Reshape>() || changes_nothing(graph, node)) {
+    // A map that has been shuffled into memory need not be again, just to be an output.
+    const bool is_done = places_[x].map && places_[x].port && std::ranges::count(graph.outputs, node.outputs[0]) > 0;
+    if (graph.dtype(x) == DType::kFloat32 && !is_done) result.map = map_of(x);
     if (result.map) return true;
     const Port port = places_[x].unsigned_port ? *places_[x].unsigned_port : read(x, kDenseExact);
     bind(node.outputs[0], reshaped(port, graph.shape(node.outputs[0])));

@@ -120,7 +120,8 @@ Var float_lstm(const NodeReader& node, const Pass& pass, Var x, Var second_x) {
   const size_t peepholes = pass.weights + kPeepholeWeights;
   const size_t norms = pass.weights + kNormWeights;
   const size_t projecting = pass.weights + kProjectionWeights;
-  const bool normalizes = norms == pass.state + 2 && node.var(norms + 1);
+  const bool is_one_way = norms == pass.state + 2;
+  const bool normalizes = is_one_way && node.var(norms + 1);
   const Weights projection = node.var(projecting) ? weights_at(node, projecting) : Weights{absent, absent};
   const auto limit = [](float given) { return given > 0 ? given : Recurrent::kNoLimit; };
   const Recurrent op{.cell = Recurrent::Cell::kLstm,

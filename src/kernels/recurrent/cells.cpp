@@ -1,58 +1,13 @@
 // Recurrent cells in float32.
-#include "kernels/bytes.hpp"
 #include "kernels/math.hpp"
-#include "kernels/recurrent/recurrent.hpp"
+#include "kernels/recurrent/recurrent_kernels.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 
-void pack_multiplier(HpMultiplier multiplier, int32_t* to);
-void integer_lstm(const IntegerCellArgs& args);
-void requantize_sums(const int32_t* sums, const int32_t* multiplier, Narrowing narrowing, uint8_t* to, int64_t count);
-
 namespace {
 
 using enum Unary::Kind;
-
-// A narrower panel gives sums of no meaning in its spare vectors.
-void multiply_row(const RowArgs& args, float* sums) {
-  constexpr int kChains = 8 / kPanelVectors;
-  const int64_t width = round_up(args.outputs, kLanes);
-  const float* weights = args.weights;
-  Vec chains[kChains][kPanelVectors];
-  HALFPIXEL_UNROLL
-  for (int i = 0; i < kChains * kPanelVectors; ++i) chains[i / kPanelVectors][i % kPanelVectors] = zero();
-  const auto add_step = [&](int chain, float input) HALFPIXEL_INLINE {
-    HALFPIXEL_UNROLL
-    for (int v = 0; v < kPanelVectors; ++v)
-      chains[chain][v] = mul_add(splat(input), load(weights + v * kLanes), chains[chain][v]);
-    advance(weights, width);
-  };
-  int64_t step = 0;
-  for (; step + kChains <= args.depth; step += kChains) {
-    HALFPIXEL_UNROLL
-    for (int chain = 0; chain < kChains; ++chain) add_step(chain, args.row[step + chain]);
-  }
-  for (; step < args.depth; ++step) add_step(0, args.row[step]);
-  HALFPIXEL_UNROLL
-  for (int v = 0; v < kPanelVectors; ++v) {
-    if (v * kLanes >= width) break;
-    Vec sum = args.bias != nullptr ? load(args.bias + v * kLanes) : zero();
-    HALFPIXEL_UNROLL
-    for (int chain = 0; chain < kChains; ++chain) sum = add(sum, chains[chain][v]);
-    store(sum, sums + v * kLanes);
-  }
-}
-
-void dequantize_sums(const DequantizeSumsArgs& given, float* sums, int64_t count) {
-  const DequantizeSumsArgs args = given;
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const IntVec centring = hn::Add(hn::Mul(load(args.weight_sums + i), splat_int(args.factor)), splat_int(args.term));
-    const Vec sum = hn::ConvertTo(Floats(), hn::Add(hn::BitCast(Ints(), load(sums + i)), centring));
-    const Vec real = mul(sum, mul(splat(args.scale), load(args.scales + i)));
-    store(args.bias != nullptr ? add(real, load(args.bias + i)) : real, sums + i);
-  }
-}
 
 bool has_function(Unary::Kind kind) {
   return kind == kSigmoid || kind == kTanh || kind == kSoftplus || kind == kElu || kind == kLeakyRelu ||
@@ -179,7 +134,7 @@ void plain(const CellArgs& args) {
 
 }  // namespace
 
-extern const RecurrentKernels kRecurrentKernels = {.multiply_row = multiply_row,
+extern const RecurrentKernels kRecurrentKernels = {.row_kernel = row_kernel,
                                                    .dequantize_sums = dequantize_sums,
                                                    .has_function = has_function,
                                                    .lstm = lstm,
@@ -188,7 +143,8 @@ extern const RecurrentKernels kRecurrentKernels = {.multiply_row = multiply_row,
                                                    .reset = reset,
                                                    .pack_multiplier = pack_multiplier,
                                                    .integer_lstm = integer_lstm,
-                                                   .requantize = requantize_sums};
+                                                   .requantize = requantize_sums,
+                                                   .svdf = svdf};
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

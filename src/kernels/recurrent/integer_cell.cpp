@@ -1,6 +1,6 @@
-// The cell of arith/lstm.h in vectors. Sums are scaled in lanes of 32 bits, and sigmoid and tanh use lanes of 16.
+// The cell of arith/lstm.h, and SVDF. Sums are scaled in lanes of 32 bits, and sigmoid and tanh use lanes of 16.
 #include "kernels/bytes.hpp"
-#include "kernels/recurrent/recurrent.hpp"
+#include "kernels/recurrent/recurrent_kernels.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
@@ -137,6 +137,19 @@ void integer_lstm(const IntegerCellArgs& args) {
 
 void requantize_sums(const int32_t* sums, const int32_t* multiplier, Narrowing narrowing, uint8_t* to, int64_t count) {
   for (int64_t i = 0; i < count; i += kLanes) store_bytes(scaled(load(sums + i), multiplier, 0), narrowing, to + i);
+}
+
+void svdf(const SvdfArgs& given, const int32_t* x, int16_t* state, uint8_t* y) {
+  const SvdfArgs args = given;
+  const int64_t length = args.taps * args.units;
+  int16_t* newest = state + length - args.filters;
+  for (int64_t i = 0; i < args.filters; i += kLanes) store_saturated(scaled(load(x + i), args.scales, 0), newest + i);
+  for (int64_t unit = 0; unit < args.units; unit += kLanes) {
+    IntVec sum = args.bias != nullptr ? load(args.bias + unit) : splat_int(0);
+    for (int64_t i = unit; i < length; i += args.units)
+      sum = hn::Add(sum, hn::Mul(load_shorts(state + i), load_shorts(args.weights + i)));
+    store_bytes(scaled(sum, args.scales, 1), {args.zero_point}, y + unit);
+  }
 }
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE

@@ -10,13 +10,13 @@
 
 namespace halfpixel::cpu {
 
-// One row by one panel of float32 weights, as the GEMM kernel packs them.
+// One row by one panel of weights, as a GEMM kernel packs them. A word is one float, or four bytes.
 struct RowArgs {
-  const float* row = nullptr;
-  int64_t depth = 0;
-  const float* weights = nullptr;  // It reads up to a step of the widest panel too many.
+  const void* row = nullptr;
+  int64_t words = 0;
+  const std::byte* weights = nullptr;  // It reads up to a step of the widest panel too many.
   int64_t outputs = 0;
-  const float* bias = nullptr;  // May be null.
+  const void* bias = nullptr;  // May be null.
 };
 
 // float(sum + factor * weight_sums[j] + term) * (scale * scales[j]) + bias[j], for each of a row's int32 sums.
@@ -72,11 +72,24 @@ struct IntegerCellArgs {
   const int32_t* norm_bias = nullptr;
 };
 
+// In the terms of IntegerSvdf.
+struct SvdfArgs {
+  int64_t filters = 0;
+  int64_t taps = 0;
+  int64_t units = 0;
+  const int16_t* weights = nullptr;
+  const int32_t* bias = nullptr;    // May be null.
+  const int32_t* scales = nullptr;  // The state's multiplier, and then the output's.
+  int32_t zero_point = 0;
+};
+
 struct RecurrentKernels {
   using Cell = void (*)(const CellArgs& args);
+  using RowKernel = void (*)(const RowArgs& args, void* sums);
 
-  // A lone row has too few sums in a panel to keep the multipliers busy, so this sums several parts of the depth.
-  void (*multiply_row)(const RowArgs& args, float* sums);
+  // A lone row has too few sums in a panel to keep the multipliers busy, so these sum several parts of the depth.
+  // Null for a row of the table that has no such kernel.
+  RowKernel (*row_kernel)(const GemmKernel& row);
   void (*dequantize_sums)(const DequantizeSumsArgs& args, float* sums, int64_t count);
 
   bool (*has_function)(Unary::Kind kind);
@@ -89,6 +102,8 @@ struct RecurrentKernels {
   void (*pack_multiplier)(HpMultiplier multiplier, int32_t* to);
   void (*integer_lstm)(const IntegerCellArgs& args);
   void (*requantize)(const int32_t* sums, const int32_t* multiplier, Narrowing narrowing, uint8_t* to, int64_t count);
+  // The state has been moved along, and lacks only its last numbers.
+  void (*svdf)(const SvdfArgs& args, const int32_t* x, int16_t* state, uint8_t* y);
 };
 
 }  // namespace halfpixel::cpu

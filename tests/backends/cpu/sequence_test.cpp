@@ -2,22 +2,17 @@
 
 #include <cmath>
 
-#include "core/elements.hpp"
 #include "ops/fourier.hpp"
 #include "ops/integer_lstm.hpp"
+#include "ops/integer_svdf.hpp"
 #include "ops/recurrent.hpp"
 #include "support/backends.hpp"
+#include "support/random_integers.hpp"
 
 namespace halfpixel::test {
 namespace {
 
 using enum Unary::Kind;
-
-Tensor integers(RandomGraph& g, DType dtype, const Shape& shape, int64_t least, int64_t most) {
-  Tensor values(dtype, shape);
-  for (int64_t i = 0; i < std::ssize(values); ++i) write_integer(values, i, g.between(least, most));
-  return values;
-}
 
 ValueId fed(RandomGraph& g, Tensor values) { return g.input(type_of(g.inputs.emplace_back(std::move(values)))); }
 
@@ -58,7 +53,7 @@ std::vector<ValueId> random_recurrent(RandomGraph& g, bool has_bytes, bool multi
   const auto add_matrix = [&](size_t matrix, size_t scales, const Shape& shape) {
     const float reach = 1 / std::sqrt(static_cast<float>(shape[0]));
     if (has_bytes) {
-      in[matrix] = g.constant(integers(g, DType::kInt8, shape, INT8_MIN, INT8_MAX));
+      in[matrix] = g.constant(integers(g, DType::kInt8, shape, {INT8_MIN, INT8_MAX}));
       in[scales] = g.random_constant({shape[1]}, -reach / INT8_MAX, reach / INT8_MAX);
     } else {
       in[matrix] = g.one_in(5) ? g.random_input(shape, -reach, reach) : g.random_constant(shape, -reach, reach);
@@ -71,7 +66,7 @@ std::vector<ValueId> random_recurrent(RandomGraph& g, bool has_bytes, bool multi
   in[kBias] = g.one_in(5) ? g.random_input({sums}) : g.random_constant({sums});
   in[kHidden] = g.random_operand({leading[1], state});
   if (is_lstm) in[kMemory] = g.random_operand({leading[1], cells});
-  if (g.one_in(3)) in[kLengths] = fed(g, integers(g, g.pick({DType::kInt32, DType::kInt64}), {leading[1]}, -1, 5));
+  if (g.one_in(3)) in[kLengths] = fed(g, integers(g, g.pick({DType::kInt32, DType::kInt64}), {leading[1]}, {-1, 5}));
   if (is_lstm && g.one_in(3)) in[kPeepholes] = g.random_constant({3, cells});
   if (is_lstm && cells > 3 && g.one_in(3)) in[kNormScales] = g.random_constant({sums});
   if (projects) add_matrix(kProjection, kProjectionScales, {cells, state});
@@ -124,8 +119,8 @@ TEST(CpuSequences, IntegerCells) {
     const int64_t state = projects ? g.channels() : cells;
     const int64_t sums = op.gates() * cells;
     const auto any = [&](DType dtype, const Shape& shape) {
-      const int64_t most = dtype == kInt8 ? INT8_MAX : INT16_MAX;
-      return integers(g, dtype, shape, -most - 1, most);
+      const int32_t most = dtype == kInt8 ? INT8_MAX : INT16_MAX;
+      return integers(g, dtype, shape, {-most - 1, most});
     };
     const auto optional = [&](bool is_given, DType dtype, const Shape& shape) {
       return is_given ? g.constant(any(dtype, shape)) : kAbsent;
@@ -136,6 +131,23 @@ TEST(CpuSequences, IntegerCells) {
                         optional(g.one_in(3), kInt16, {sums}), optional(normalizes, kInt16, {sums}),
                         optional(normalizes, kInt32, {sums}), optional(projects, kInt8, {cells, state}),
                         optional(projects && g.one_in(2), kInt32, {state})}));
+  });
+}
+
+TEST(CpuSequences, IntegerFilters) {
+  expect_cpu_matches_reference({.seeds = 200, .kernel = "on 16-bit filters"}, [](RandomGraph& g) {
+    const int64_t batch = g.between(1, 3);
+    const int64_t units = g.channels();
+    const int64_t rank = g.between(1, 3);
+    const int64_t taps = rank * g.between(1, 9);
+    const IntegerSvdf op = {multiplier_near(g, 0.5), multiplier_near(g, 1e-7),
+                            static_cast<int32_t>(g.between(-128, 127))};
+    const auto any = [&](DType dtype, const Shape& shape) { return integers(g, dtype, shape, {INT16_MIN, INT16_MAX}); };
+    const ValueIds results = g.add_node(
+        op, {fed(g, any(DType::kInt32, {batch, rank * units})), fed(g, any(DType::kInt16, {batch, taps * units})),
+             g.constant(any(DType::kInt16, {taps, units})),
+             g.one_in(2) ? g.constant(any(DType::kInt32, {units})) : kAbsent});
+    return std::vector{results[0], results[1]};
   });
 }
 

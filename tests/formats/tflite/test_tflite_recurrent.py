@@ -187,13 +187,21 @@ def two_way_rnn(m):
     return outputs
 
 
-def svdf(m):
+def svdf(m, has_int8_state=False):
     batch, rank, memory = (int(size) for size in m.rng.integers(1, [3, 4, 10]))
     depth, units = m.size(), m.size()
     filters = units * rank
     time = m.integers(np.int16, 20000, 2e-5, filters, memory) if m.is_integer else m.weights(filters, memory)
-    operands = [m.x(batch, depth), m.weights(filters, depth), time, m.bias(units) if m.flag() else ABSENT]
-    operands += [m.state((batch, filters * memory), 1e-3, 0, np.int16)]
+    state = (1e-3, 0, np.int16)
+    if has_int8_state:
+        time, state = m.weights(filters, memory), (0.05, m.zero_point())
+    operands = [
+        m.x(batch, depth),
+        m.weights(filters, depth),
+        time,
+        m.bias(units) if has_int8_state or m.flag() else ABSENT,
+    ]
+    operands += [m.state((batch, filters * memory), *state)]
     function = {"fusedActivationFunction": Function.RELU} if m.is_integer else any_function(m)
     m.operator("SVDF", operands, [y := m.values((), 0.05, m.zero_point())], m.settings("SVDF", rank=rank, **function))
     return [y]
@@ -223,6 +231,25 @@ def test_streams(tmp_path, backend, build, form):
         feeds = [m.feed() for _ in range(12 if build is svdf else 3)]
         for feed, expected in zip(feeds, litert_stream(path, feeds), strict=True):
             assert_outputs_match(model.run(feed), expected, OPERATOR_TOLERANCE if form == "float" else FLIPPED_STEP)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_svdf_with_an_int8_state_is_tflite_micro_s(backend, seed):
+    runtime = pytest.importorskip("tflite_micro", reason="needs tflite-micro, built only for x86-64").runtime
+    m = Layer("int8", seed)
+    [y] = svdf(m, has_int8_state=True)
+    x, weights = (m.graph.tensors[index] for index in m.graph.operators[0].inputs[:2])
+    m.graph.tensors[y].shape = [x.shape[0], weights.shape[0] // m.graph.operators[0].builtinOptions.rank]
+    # TFLite Micro needs a bias, whose scale is the product of the state's and the time weights'.
+    time, bias, state = (m.graph.tensors[index].quantization for index in m.graph.operators[0].inputs[2:])
+    bias.scale = [time.scale[0] * state.scale[0]]
+    content = m.to_bytes([y])
+    theirs, model = runtime.Interpreter.from_bytes(content), halfpixel.load(content, backend=backend)
+    for _ in range(12):
+        feed = m.feed()
+        theirs.set_input(feed[x.name], 0)
+        theirs.invoke()
+        assert_outputs_match(model.run(feed), {m.graph.tensors[y].name: theirs.get_output(0)})
 
 
 @pytest.mark.parametrize(("build", "form"), [*itertools.product(LAYERS, FORMS[::2]), (lstm, "int8"), (svdf, "int8")])

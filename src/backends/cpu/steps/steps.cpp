@@ -12,6 +12,7 @@
 #include "ops/fourier.hpp"
 #include "ops/integer_lstm.hpp"
 #include "ops/integer_products.hpp"
+#include "ops/integer_svdf.hpp"
 #include "ops/lookup.hpp"
 #include "ops/matmul.hpp"
 #include "ops/normalize.hpp"
@@ -70,6 +71,7 @@ bool lower_to_kernel(Lowering& lowering, const Node& node) {
   if (is_strided_read(op)) return lower_rearrange(lowering, node);
   if (lower_indexing(lowering, node)) return true;
   if (op.is<IntegerLstm>()) return lower_integer_lstm(lowering, node);
+  if (op.is<IntegerSvdf>()) return lower_integer_svdf(lowering, node);
   if (node.input(0) == kAbsent) return false;
   if (lower_wide(lowering, node)) return true;
   const DType dtype = lowering.graph.dtype(node.inputs[0]);

@@ -7,6 +7,7 @@ namespace halfpixel::cpu {
 
 bool lower_recurrent(Lowering& lowering, const Node& node);
 bool lower_integer_lstm(Lowering& lowering, const Node& node);
+bool lower_integer_svdf(Lowering& lowering, const Node& node);
 bool lower_fourier(Lowering& lowering, const Node& node);
 
 }  // namespace halfpixel::cpu

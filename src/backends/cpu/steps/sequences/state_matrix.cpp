@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "kernels/recurrent/recurrent.hpp"
-
 namespace halfpixel::cpu {
 namespace {
 
@@ -21,7 +19,7 @@ StateMatrix::StateMatrix(Lowering& lowering, ValueId matrix, Interval columns)
       layout_(kernel_for(lowering.machine, lowering.graph.dtype(matrix), depth_, columns.size()), columns.size(),
               {1, depth_}, lowering.machine.cache_bytes),
       offsets_(layout_.word_offsets(1, 0)),
-      kernels_(*lowering.machine.kernels->recurrent) {
+      multiply_row_(lowering.machine.table_of(layout_.kernel()).recurrent->row_kernel(layout_.kernel())) {
   const Tensor* constant = lowering.graph.constant(matrix);
   if (constant == nullptr) return;
   const std::string key = "recurrent " + layout_.cache_key() + key_part({columns.begin, columns.end});
@@ -63,19 +61,26 @@ GemmArgs StateMatrix::arguments(const void* rows, const std::byte* packed, int64
           .weights = packed + layout_.offset(panel)};
 }
 
+void StateMatrix::multiply_alone(const void* row, const std::byte* packed, const void* bias, void* sums,
+                                 bool is_backwards) const {
+  for (int64_t turn = 0; turn < layout_.count(); ++turn) {
+    const int64_t panel = panel_at(turn, is_backwards);
+    const Interval own = layout_.outputs(panel);
+    const int64_t first = own.begin * layout_.kernel().sum_bytes;
+    const void* own_bias = bias != nullptr ? static_cast<const std::byte*>(bias) + first : nullptr;
+    multiply_row_({row, layout_.steps(), packed + layout_.offset(panel), own.size(), own_bias},
+                  static_cast<std::byte*>(sums) + first);
+  }
+}
+
 void StateMatrix::multiply(const std::byte* packed, const float* bias, bool is_alone,
                            const RowProducts<float, float>& work) const {
+  if (is_alone) return multiply_alone(work.rows, packed, bias, work.sums, work.is_backwards);
   for (int64_t turn = 0; turn < layout_.count(); ++turn) {
     const int64_t panel = panel_at(turn, work.is_backwards);
     const Interval own = layout_.outputs(panel);
-    const float* own_bias = bias != nullptr ? bias + own.begin : nullptr;
-    if (is_alone) {
-      const auto* weights = reinterpret_cast<const float*>(packed + layout_.offset(panel));
-      kernels_.multiply_row({work.rows, depth_, weights, own.size(), own_bias}, work.sums + own.begin);
-      continue;
-    }
     GemmArgs args = arguments(work.rows, packed, panel);
-    args.bias = own_bias;
+    args.bias = bias != nullptr ? bias + own.begin : nullptr;
     layout_.kernel().multiply_floats(args, {work.sums + own.begin, work.sums_stride, work.count, own.size()});
   }
 }
@@ -83,11 +88,16 @@ void StateMatrix::multiply(const std::byte* packed, const float* bias, bool is_a
 void StateMatrix::multiply(const int32_t* bias, const RowProducts<uint8_t, int32_t>& work, std::byte* staged) const {
   const GemmKernel& kernel = layout_.kernel();
   const auto* rows = reinterpret_cast<const std::byte*>(work.rows);
-  if (!kernel.reads_in_place) kernel.stage(rows, padded_row(depth_), work.count, padded_row(depth_), staged);
+  if (!kernel.reads_in_place) {
+    kernel.stage(rows, padded_row(depth_), work.count, padded_row(depth_), staged);
+    rows = staged;
+  }
+  if (work.count == 1 && multiply_row_ != nullptr)
+    return multiply_alone(rows, packed(), bias, work.sums, work.is_backwards);
   for (int64_t turn = 0; turn < layout_.count(); ++turn) {
     const int64_t panel = panel_at(turn, work.is_backwards);
     const Interval own = layout_.outputs(panel);
-    kernel.multiply_integers(arguments(kernel.reads_in_place ? rows : staged, packed_.data(), panel),
+    kernel.multiply_integers(arguments(rows, packed(), panel),
                              {reinterpret_cast<std::byte*>(work.sums + own.begin), work.sums_stride, work.count,
                               round_up(own.size(), kernel.lanes), bias + own.begin});
   }

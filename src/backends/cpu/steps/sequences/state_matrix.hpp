@@ -6,6 +6,7 @@
 
 #include "backends/cpu/lowering.hpp"
 #include "backends/cpu/steps/products/panels.hpp"
+#include "kernels/recurrent/recurrent.hpp"
 
 namespace halfpixel::cpu {
 
@@ -54,6 +55,7 @@ class StateMatrix {
 
   Tensor packed_with_sums(const Tensor& matrix) const;
   int64_t panel_at(int64_t turn, bool is_backwards) const { return is_backwards ? layout_.count() - 1 - turn : turn; }
+  void multiply_alone(const void* row, const std::byte* packed, const void* bias, void* sums, bool is_backwards) const;
   GemmArgs arguments(const void* rows, const std::byte* packed, int64_t panel) const;
 
   int64_t depth_;
@@ -61,7 +63,7 @@ class StateMatrix {
   Interval columns_;
   GemmLayout layout_;
   std::vector<int32_t> offsets_;
-  const RecurrentKernels& kernels_;
+  RecurrentKernels::RowKernel multiply_row_;
   Tensor packed_;
 };
 
