@@ -5,6 +5,7 @@ project(halfpixel VERSION 0.1.0 LANGUAGES CXX
 option(HALFPIXEL_CLI "Build the command line" ON)
 option(HALFPIXEL_PYTHON "Build the Python module" OFF)
 option(HALFPIXEL_TESTS "Build the C++ tests" OFF)
+option(HALFPIXEL_PLAIN_KERNELS "Build the kernels as plain loops, which any processor runs" OFF)
 option(HALFPIXEL_WERROR "Treat warnings as errors" OFF)
 option(HALFPIXEL_SANITIZE "Build with ASan and UBSan" OFF)
 option(HALFPIXEL_FUZZ "Build the fuzzer, with Clang" OFF)

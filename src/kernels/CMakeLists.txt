@@ -29,11 +29,33 @@ file(GLOB plain_loops chains/*.cpp)
 set_source_files_properties(${plain_loops} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
   "-fno-trapping-math;-fno-unroll-loops;$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>")
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+# The one table of any other processor (see highway.hpp): its name in HALFPIXEL_ISA, the Feature that it needs, and
+# then its compiler's options.
+function(halfpixel_portable_table target name needs)
+  halfpixel_kernel_table(Portable ${target} ${all})
+  target_compile_options(halfpixel_kernels_portable PRIVATE ${ARGN})
+  set_target_properties(halfpixel_kernels_portable PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(machine.cpp PROPERTIES
+    COMPILE_DEFINITIONS "HALFPIXEL_PORTABLE_NAME=\"${name}\";HALFPIXEL_PORTABLE_NEEDS=${needs}")
+endfunction()
+
+if(CMAKE_CXX_BYTE_ORDER STREQUAL BIG_ENDIAN)
+  message(FATAL_ERROR "Halfpixel needs a little-endian processor, since it uses the weights in a file as they lie")
+endif()
+
+# A 32-bit system on a 64-bit kernel gives the kernel's name for the processor.
+set(processor ${CMAKE_SYSTEM_PROCESSOR}/${CMAKE_SIZEOF_VOID_P})
+if(HALFPIXEL_PLAIN_KERNELS)
+  set(processor plain)
+elseif(EMSCRIPTEN)
+  set(processor wasm)
+endif()
+
+if(processor MATCHES "^(x86_64|AMD64)/8$")
   halfpixel_kernel_table(Avx512 HWY_AVX3 ${all})
   halfpixel_kernel_table(Avx2 HWY_AVX2 ${all})
   halfpixel_kernel_table(Sse4 HWY_SSE4 ${all})
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+elseif(processor MATCHES "^(aarch64|arm64)/8$")
   # Turns off Highway's dispatch, for which it would ask for the crypto extension. A Raspberry Pi 4 has none.
   add_compile_definitions(TOOLCHAIN_MISS_SYS_AUXV_H)
   halfpixel_kernel_table(Neon HWY_NEON ${all})
@@ -58,6 +80,13 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
       "-fno-ivopts;-fno-move-loop-invariants;-fno-tree-loop-im;-fno-tree-pre;-fno-gcse")
     set_source_files_properties(elementwise/unary.cpp PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
   endif()
+elseif(processor STREQUAL wasm)
+  halfpixel_portable_table(HWY_WASM wasm-simd 0 -msimd128)
+elseif(processor MATCHES "^(aarch64|arm|armv[78].*)/4$")
+  halfpixel_portable_table(HWY_NEON neon-v7 kNeonVfp4 -DTOOLCHAIN_MISS_SYS_AUXV_H -march=armv7-a -mfpu=neon-vfpv4
+    -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-mfp16-format=ieee -fno-schedule-insns>)
 else()
-  message(FATAL_ERROR "The CPU backend has kernels for x86-64 and aarch64, not ${CMAKE_SYSTEM_PROCESSOR}")
+  # Before 12.3, g++ vectorises some of Highway's loops wrongly (its bug 106322), and Highway refuses it.
+  set(is_faulty $<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_LESS:$<CXX_COMPILER_VERSION>,12.3>>)
+  halfpixel_portable_table(HWY_EMU128 plain 0 -DHWY_BROKEN_EMU128=0 $<${is_faulty}:-fno-tree-vectorize>)
 endif()

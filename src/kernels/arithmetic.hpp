@@ -74,7 +74,7 @@ HWY_INLINE Vec mul_add(Vec a, Vec b, Vec sum) { return hn::MulAdd(a, b, sum); }
 HWY_INLINE Vec greater(Vec so_far, Vec x) { return hn::Max(x, so_far); }
 HWY_INLINE Vec leaky(Vec x, Vec slope) { return hn::IfThenElse(hn::Lt(x, zero()), hn::Mul(x, slope), x); }
 
-#if HWY_ARCH_X86
+#if HWY_TARGET != HWY_NEON
 HWY_INLINE Vec at_least(Vec x, Vec low) { return hn::Max(low, x); }
 HWY_INLINE Vec at_most(Vec x, Vec high) { return hn::Min(high, x); }
 HWY_INLINE Vec maximum(Vec a, Vec b) { return hn::IfThenElse(hn::Eq(b, b), at_least(a, b), b); }
@@ -93,7 +93,7 @@ HWY_INLINE Vec hard_sigmoid(Vec x, Vec alpha, Vec beta) {
   return at_most(at_least(mul_add(x, alpha, beta), zero()), splat(1));
 }
 
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
 
 // These keep the order in which they are written, among themselves and the loads of moves.hpp.
 HWY_INLINE Vec add_product(Vec sum, Vec a, Vec b) {

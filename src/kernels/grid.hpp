@@ -23,7 +23,7 @@ struct Grid {
 
   // Sets each pixel to these channels. Arm loads them again for each, since a copy would take a multiplier's turn.
   HWY_INLINE void fill(const T* channels) {
-    if constexpr (HWY_ARCH_ARM) {
+    if constexpr (HALFPIXEL_ARM64) {
       HALFPIXEL_UNROLL
       for (int p = 0; p < kPixels; ++p) load_vectors(channels, at[p]);
     } else {

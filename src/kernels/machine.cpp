@@ -7,7 +7,10 @@
 
 namespace halfpixel::cpu {
 
-#ifdef __x86_64__
+// For any other processor than x86-64 and 64-bit Arm, the build names its one table.
+#ifdef HALFPIXEL_PORTABLE_NAME
+extern const Kernels kPortableKernels;
+#elif defined(__x86_64__)
 extern const Kernels kAvx512Kernels;
 extern const Kernels kAvx2Kernels;
 extern const Kernels kSse4Kernels;
@@ -28,7 +31,9 @@ struct InstructionSet {
 
 // The best first.
 constexpr InstructionSet kInstructionSets[] = {
-#ifdef __x86_64__
+#ifdef HALFPIXEL_PORTABLE_NAME
+    {HALFPIXEL_PORTABLE_NAME, &kPortableKernels, &kPortableKernels, HALFPIXEL_PORTABLE_NEEDS},
+#elif defined(__x86_64__)
     {"avx512-vnni", &kAvx512Kernels, &kAvx2Kernels, kAvx512 | kByteDot, kBytePermute | kBfloat16Dot},
     {"avx512", &kAvx512Kernels, &kAvx2Kernels, kAvx512},
     {"avx2-vnni", &kAvx2Kernels, &kAvx2Kernels, kAvx2 | kAvxVnni},
@@ -49,7 +54,7 @@ std::vector<Machine> available_machines() {
   for (const InstructionSet& set : kInstructionSets) {
     const uint32_t features = processor.features & (set.needed | set.optional);
     Machine machine = {set.name, set.kernels, set.narrow_kernels, processor.cache_bytes, features};
-#ifndef __x86_64__
+#if defined(__aarch64__) && !defined(HALFPIXEL_PORTABLE_NAME)
     if (machine.has(kFloat16Vectors)) machine.half_kernels = &kNeonHalfKernels;
 #endif
     if (machine.has(set.needed)) machines.push_back(machine);
@@ -65,7 +70,11 @@ Machine preferred_machine() {
     if (wanted.empty() || wanted == machine.name) return machine;
     names.emplace_back(machine.name);
   }
-  if (names.empty()) throw unsupported("this processor lacks SSE4.2").remedy("use the reference backend");
+  if (names.empty()) {
+    const bool needs_neon = kInstructionSets[0].needed == kNeonVfp4;
+    throw unsupported("this processor lacks {}", needs_neon ? "NEON with VFPv4" : "SSE4.2")
+        .remedy("use the reference backend, or build with HALFPIXEL_PLAIN_KERNELS=ON");
+  }
   throw unsupported("HALFPIXEL_ISA is {}, but this processor has {}", quote(wanted), join(names))
       .remedy("name one of those, or unset it");
 }

@@ -19,7 +19,7 @@ HWY_INLINE void unrolled(const Visitor& visit) {
   }
 }
 
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
 
 // The offset is in bytes, from -256 to 255.
 template <int kOffset, class V = Vec>

@@ -8,9 +8,8 @@
 #include <limits>
 
 #include "core/integers.hpp"
+#include "kernels/highway.hpp"
 #include "kernels/kernels.hpp"
-
-#include <hwy/highway.h>
 
 // Tiles of vectors stay in registers only if the loops over them are unrolled.
 #define HALFPIXEL_UNROLL _Pragma("GCC unroll 32")
@@ -20,17 +19,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 using Floats = hn::CappedTag<float, ShufflePiece::kMaxLanes>;
 using Ints = hn::RebindToSigned<Floats>;
 using Vec = hn::Vec<Floats>;
 
 inline constexpr int64_t kLanes = hn::MaxLanes(Floats());
 inline constexpr int64_t kVectorBytes = kLanes * kFloatBytes;
-inline constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
+inline constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HALFPIXEL_ARM64;
 // Arm has no masked loads and stores, and its vectors are short. So whole tiles get code of their own, and are wider.
-inline constexpr bool kMovesPairs = HWY_ARCH_ARM;
+inline constexpr bool kMovesPairs = HALFPIXEL_ARM64;
 inline constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
 inline constexpr int kTapVectors = kMovesPairs ? 2 : 1;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -39,12 +36,14 @@ HWY_INLINE Vec zero() { return hn::Zero(Floats()); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Floats(), to); }
 HWY_INLINE Vec gather(const float* base, const int32_t* indices) {
-#if HWY_ARCH_ARM
+#if HWY_TARGET == HWY_NEON
   // Highway's goes through the stack.
   float32x4_t lanes = vld1q_dup_f32(base + indices[0]);
   lanes = vld1q_lane_f32(base + indices[1], lanes, 1);
   lanes = vld1q_lane_f32(base + indices[2], lanes, 2);
   return Vec(vld1q_lane_f32(base + indices[3], lanes, 3));
+#elif HWY_TARGET == HWY_WASM
+  return Vec{wasm_f32x4_make(base[indices[0]], base[indices[1]], base[indices[2]], base[indices[3]])};
 #else
   return hn::GatherIndex(Floats(), base, hn::LoadU(Ints(), indices));
 #endif
@@ -103,7 +102,7 @@ HWY_INLINE void advance(Position& position, int64_t step) {
 // Keeps the compiler from loading a vector again for each of its uses, or keeping a copy of it under another type.
 template <class V>
 HWY_INLINE V in_register(V value) {
-#if HWY_ARCH_X86
+#if HALFPIXEL_X86
   asm("" : "+v"(value.raw));
 #endif
   return value;

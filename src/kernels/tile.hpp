@@ -77,7 +77,7 @@ struct Tile : Grid<float, kPixels, kVectors> {
 
   template <int kNumber = 0>
   HWY_INLINE void store_whole([[maybe_unused]] float* to, [[maybe_unused]] int64_t stride) const {
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
     if constexpr (kVectors > 4) {
       static_assert(kPixels == 1);
       unrolled<kVectors / 4>(

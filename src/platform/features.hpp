@@ -17,6 +17,7 @@ enum Feature : uint32_t {
   kBfloat16Dot = 1U << 8U,     // AVX-512 BF16, or Arm's BF16, which has bfmmla too.
   // No instruction, but a hint: the cores that run models, such as the Cortex-A53, A55 or A510, issue in order.
   kInOrder = 1U << 9U,
+  kNeonVfp4 = 1U << 10U,  // On 32-bit Arm: NEON, with fused multiply-add.
 };
 
 }  // namespace halfpixel::platform

@@ -50,7 +50,7 @@ uint32_t instruction_features() {
   return features;
 }
 
-#elif defined(__linux__)
+#elif defined(__aarch64__) && defined(__linux__)
 
 // Android too. Linux reports only what all the cores have.
 uint32_t instruction_features() {
@@ -64,6 +64,13 @@ uint32_t instruction_features() {
   features |= given((second & kI8mm) != 0, kByteMatrix);
   features |= given((second & kBf16) != 0, kBfloat16Dot);
   return features;
+}
+
+#elif defined(__arm__) && defined(__linux__)
+
+uint32_t instruction_features() {
+  constexpr uint32_t kBoth = 1U << 12U | 1U << 16U;  // HWCAP_NEON and HWCAP_VFPv4, whose names vary.
+  return given((getauxval(AT_HWCAP) & kBoth) == kBoth, kNeonVfp4);
 }
 
 #elif defined(__APPLE__)

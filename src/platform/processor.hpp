@@ -22,7 +22,7 @@ inline void spin_hint() { __builtin_ia32_pause(); }
 inline constexpr uint64_t kFlushSubnormals = 0x8040;  // MXCSR's flush-to-zero and denormals-are-zero.
 inline uint64_t floating_point_mode() { return __builtin_ia32_stmxcsr(); }
 inline void set_floating_point_mode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<uint32_t>(mode)); }
-#else
+#elif defined(__aarch64__)
 inline void spin_hint() { asm volatile("yield"); }
 
 inline constexpr uint64_t kFlushSubnormals = 1U << 24U;  // FPCR.FZ
@@ -32,6 +32,13 @@ inline uint64_t floating_point_mode() {
   return mode;
 }
 inline void set_floating_point_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+// WebAssembly and RISC-V have no such mode. On 32-bit Arm, NEON flushes whatever the mode.
+inline void spin_hint() {}
+
+inline constexpr uint64_t kFlushSubnormals = 0;
+inline uint64_t floating_point_mode() { return 0; }
+inline void set_floating_point_mode(uint64_t /*mode*/) {}
 #endif
 
 }  // namespace halfpixel::platform

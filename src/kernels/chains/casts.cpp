@@ -39,7 +39,7 @@ HWY_INLINE uint16_t to_bfloat16(uint32_t bits) {
 }
 
 // Highway's stand-in for the instruction neither rounds nor overflows.
-#if HWY_TARGET == HWY_SSE4
+#if HWY_TARGET == HWY_SSE4 || HALFPIXEL_PORTABLE
 constexpr BlockKernel kFromFloat16 = nullptr;
 constexpr BlockKernel kToFloat16 = nullptr;
 #else

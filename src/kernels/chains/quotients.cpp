@@ -47,7 +47,7 @@ HWY_INLINE T to_integer(double x) {
 // The quotient of such integers is never rounded across a whole number, and never overflows.
 template <class T>
 HWY_INLINE bool divides_exactly(T a, T b) {
-  constexpr T kLimit = sizeof(T) == 4 ? INT32_MAX : (int64_t{1} << 50);
+  constexpr auto kLimit = static_cast<T>(sizeof(T) == 4 ? INT32_MAX : int64_t{1} << 50);
   const T magnitudes = (a < 0 ? ~a : a) | (b < 0 ? ~b : b);
   return (b != 0) & (magnitudes <= kLimit) & (a != std::numeric_limits<T>::min());
 }

@@ -10,7 +10,7 @@ HWY_INLINE void map_bytes(const uint8_t* from, uint8_t* to, int64_t count, const
   for (int64_t i = 0; i < count; i += kByteLanes) store_first(f(load(from + i)), to + i, count - i);
 }
 
-#if HWY_ARCH_X86
+#if HALFPIXEL_X86
 
 // A shuffle looks up 16 entries, and gives 0 for a negative index. In each half of the table, an index stays positive
 // for as many steps of 16 as its block's number, so the XOR of the differences between blocks comes to its entry.
@@ -34,7 +34,7 @@ void lookup(const uint8_t* table, const uint8_t* from, uint8_t* to, int64_t coun
   });
 }
 
-#else
+#elif HALFPIXEL_ARM64
 
 void lookup(const uint8_t* table, const uint8_t* from, uint8_t* to, int64_t count) {
   const uint8x16x4_t quarters[4] = {vld1q_u8_x4(table), vld1q_u8_x4(table + 64), vld1q_u8_x4(table + 128),
@@ -45,6 +45,12 @@ void lookup(const uint8_t* table, const uint8_t* from, uint8_t* to, int64_t coun
     for (int i = 1; i < 4; ++i) result = vqtbx4q_u8(result, quarters[i], vsubq_u8(x.raw, vdupq_n_u8(64 * i)));
     return ByteVec(result);
   });
+}
+
+#else
+
+void lookup(const uint8_t* table, const uint8_t* from, uint8_t* to, int64_t count) {
+  std::transform(from, from + count, to, [table](uint8_t x) { return table[x]; });
 }
 
 #endif

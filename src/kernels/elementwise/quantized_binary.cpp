@@ -28,7 +28,7 @@ HWY_INLINE IntVec centred(const ByteOperand& operand, int64_t i) {
 // Vector v of the kByteLanes bytes from there on, as floats. Arm converts slowly, so there a byte becomes the low bits
 // of 2^23, which is then taken away.
 HWY_INLINE Vec as_floats(const uint8_t* from, int64_t v) {
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
   const uint8x16_t bytes = load(from).raw;
   const uint16x8_t shorts =
       vreinterpretq_u16_u8(v < 2 ? vzip1q_u8(bytes, vdupq_n_u8(0)) : vzip2q_u8(bytes, vdupq_n_u8(0)));
@@ -61,10 +61,10 @@ HWY_INLINE void estimate_each(const ByteBinaryArgs& args, uint8_t* to, int64_t c
         // Floats of this size are whole numbers, and count up with their bits. A useful estimate is far smaller.
         const Vec rounder = splat(0x1.8p23F);
         const Vec shifted = hn::Add(sum, rounder);
-        const Vec whole = HWY_ARCH_ARM ? hn::Sub(shifted, rounder) : hn::Round(sum);
+        const Vec whole = HALFPIXEL_X86 ? hn::Round(sum) : hn::Sub(shifted, rounder);
         furthest = hn::Max(furthest, hn::AbsDiff(sum, whole));
         rounded[v] =
-            HWY_ARCH_ARM ? hn::Sub(hn::BitCast(Ints(), shifted), hn::BitCast(Ints(), rounder)) : truncate(whole);
+            HALFPIXEL_X86 ? truncate(whole) : hn::Sub(hn::BitCast(Ints(), shifted), hn::BitCast(Ints(), rounder));
       }
       if (!hn::AllTrue(Floats(), hn::Lt(furthest, splat(0.5F - line.doubt)))) break;
       hn::StoreU(narrow(rounded[0], rounded[1], rounded[2], rounded[3]), Bytes(), to + first);
@@ -109,7 +109,11 @@ class InFixedPoint {
 
   // The operand with the larger scale is only halved.
   HWY_INLINE IntVec term(IntVec x, const UniformScaler& scaler, bool is_halved) const {
-    return is_halved ? x << splat_int(shift_ - 1) : scaler(x << splat_int(shift_));
+    return is_halved ? shifted_left(x, shift_ - 1) : scaler(shifted_left(x, shift_));
+  }
+
+  static HWY_INLINE IntVec shifted_left(IntVec x, int32_t bits) {
+    return HALFPIXEL_PORTABLE ? hn::ShiftLeftSame(x, bits) : x << splat_int(bits);
   }
 
   UniformScaler for_a_;

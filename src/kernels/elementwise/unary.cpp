@@ -64,7 +64,7 @@ void map(const Unary& op, Pixels input, const Output& given) {
     const float* from = input.data + pixel * input.stride;
     float* to = out.data + pixel * out.stride;
     int64_t channel = 0;
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
     // One vector's chain of operations is too long for these cores to overlap enough of them by themselves.
     if ((kKind == kSigmoid || kKind == kSwish) && residual.data == nullptr) {
       for (float* next = to; channel + 4 * kLanes <= out.channels; channel += 4 * kLanes) {

@@ -69,7 +69,11 @@ struct Sums {
     }
     for (int64_t column = in_vectors; column < args.width; ++column) {
       Total total = totals[column];
-      for (int64_t i = args.step == 1 ? along(from, to, args.length, total) : 0; i < args.length; ++i) {
+      int64_t i = 0;
+      if constexpr (HWY_HAVE_FLOAT64 || std::is_integral_v<Total>) {
+        if (args.step == 1) i = along(from, to, args.length, total);
+      }
+      for (; i < args.length; ++i) {
         total += from[i * args.step + column];
         to[i * args.step + column] = static_cast<Element>(total);
       }

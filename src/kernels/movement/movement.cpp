@@ -42,7 +42,7 @@ HWY_INLINE void gather_one_by_one(Pixels input, const int32_t* indices, const Ou
 
 void gather_channels(Pixels input, const int32_t* indices, const Output& given) {
   const Output out = given;
-  if constexpr (HWY_ARCH_ARM) return gather_one_by_one(input, indices, out);
+  if constexpr (!HALFPIXEL_X86) return gather_one_by_one(input, indices, out);
   const int64_t last = (out.channels - 1) / kLanes * kLanes;
   const FirstLanes tail(out.channels - last);
   for (int64_t pixel = 0; pixel < out.pixels; ++pixel) {

@@ -5,7 +5,7 @@ HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {
 
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
 
 // Which byte each takes. A lookup gives zero where its index is out of range, as -1 is.
 class Choice {
@@ -20,6 +20,23 @@ class Choice {
   HWY_INLINE uint8x16_t indices() const { return vreinterpretq_u8_s8(bytes_); }
 
   int8x16_t bytes_;
+};
+
+#elif HALFPIXEL_PORTABLE
+
+class Choice {
+ public:
+  HWY_INLINE explicit Choice(const ShufflePiece& piece) : bytes_(hn::LoadU(Indices(), piece.bytes)) {}
+
+  HWY_INLINE Vec first(Vec from) const {
+    return hn::BitCast(Floats(), hn::TableLookupBytesOr0(hn::BitCast(Indices(), from), bytes_));
+  }
+  HWY_INLINE Vec next(Vec so_far, Vec from) const { return hn::Or(so_far, first(from)); }
+
+ private:
+  using Indices = hn::Repartition<int8_t, Floats>;
+
+  hn::Vec<Indices> bytes_;
 };
 
 #else

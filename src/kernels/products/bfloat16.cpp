@@ -3,7 +3,7 @@
 #include "kernels/products/float_gemm.hpp"
 #include "kernels/products/multipliers.hpp"
 
-#if HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM
+#if HWY_TARGET == HWY_AVX3 || HALFPIXEL_ARM64
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {
@@ -15,7 +15,7 @@ struct Bfloat16Products : WholeWeights {
   static constexpr int kElementBytes = kHalfBytes;
   static constexpr int kWordBytes = kLanesEach * kFloatBytes;
 
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
   template <int kLane>
   static HWY_INLINE Vec add_lane(Vec sum, int32x4_t inputs, int32x4_t factors) {
     asm volatile(".arch armv8.2-a+bf16\n\tbfdot %0.4s, %2.8h, %1.2h[%c3]"
@@ -37,7 +37,7 @@ struct Bfloat16Products : WholeWeights {
 // Two vectors as one of bfloat16, to nearest with ties to even.
 HWY_INLINE Vec rounded(Vec first, Vec second) {
   Vec both;
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
   asm(".arch armv8.2-a+bf16\n\tbfcvtn %0.4h, %1.4s\n\tbfcvtn2 %0.8h, %2.4s"
       : "=&w"(both.raw)
       : "w"(first.raw), "w"(second.raw));
@@ -113,7 +113,7 @@ constexpr GemmKernel kRow = {.name = "bfloat16 matrix",
 }  // namespace
 
 extern constexpr GemmKernel kBfloat16 = kRow<1>;
-#if HWY_ARCH_X86
+#if HALFPIXEL_X86
 extern constexpr GemmKernel kBfloat16Pairs = kRow<2>;
 #endif
 

@@ -6,9 +6,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 
-// As many pixels as leave registers for the weights and the inputs; more than 8 would run out of pointers.
+// As many pixels as leave registers for the weights and the inputs; more than 8 would run out of pointers. Without a
+// fused multiply-add each product takes a register too, and WebAssembly's engines keep some for themselves.
 template <int kVectors>
-inline constexpr int kTilePixels = kVectors == kPanelVectors || (HWY_ARCH_ARM && kVectors == 3) ? 6 : 8;
+inline constexpr int kTilePixels = HALFPIXEL_PORTABLE                                                ? 4
+                                   : kVectors == kPanelVectors || (HALFPIXEL_ARM64 && kVectors == 3) ? 6
+                                                                                                     : 8;
 
 // Calls multiply<kPixels, kVectors>(first pixel, last) to cover a panel. It takes whole tiles, and then for a few last
 // pixels the lowest of kLowTiles that holds them.

@@ -259,7 +259,7 @@ void slide_rows(const DepthwiseArgs& args, const Output& upper, const Output& lo
 void depthwise_pair(const DepthwiseArgs& args, const Output& upper, const Output& lower) {
   if constexpr (HWY_TARGET == HWY_AVX3) {
     (args.input.count == 4 ? slide_rows<2> : slide_rows<1>)(args, upper, lower);
-  } else if constexpr (HWY_ARCH_ARM) {
+  } else if constexpr (HALFPIXEL_ARM64) {
     args.input.count == 4 ? slide_row<3, 1>(args, {&upper, &lower}) : slide_row<3, 1>(args, {&upper});
   }
 }

@@ -17,7 +17,7 @@ struct FloatProducts : WholeWeights {
   static constexpr int64_t kMaxChainedSteps = kMaxChainedFloats;
   static constexpr int64_t kSliceSteps = 512;
 
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
   template <int kLane>
   static HWY_INLINE Vec add_lane(Vec sum, int32x4_t inputs, int32x4_t factors) {
     asm volatile("fmla %0.4s, %2.4s, %1.s[%c3]" : "+w"(sum.raw) : "w"(inputs), "w"(factors), "i"(kLane));

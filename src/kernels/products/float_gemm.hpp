@@ -1,6 +1,6 @@
 // A GEMM kernel whose sums are floats, for any way of multiplying.
 //
-// On Arm, `Products` is as neon.hpp describes. On x86, a word of kWordBytes holds one step's inputs, each of
+// On 64-bit Arm, `Products` is as neon.hpp describes. Elsewhere, a word of kWordBytes holds one step's inputs, each of
 // kElementBytes, and repeated_word(from) broadcasts it. weights(from) loads a vector's, which take kWeightBytes, and
 // add(sum, word, weights) multiplies. On both, each output has kLanesEach lanes, which are added up at the end.
 //
@@ -40,7 +40,7 @@ HWY_INLINE void resume(Tile<kPixels, kVectors>& tile, const Output& out, int64_t
   }
 }
 
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
 
 // Pixels `first` up to `last`. A last tile that is not full computes its first pixel again in the spare places.
 template <class Products, int kPixels, int kVectors>

@@ -8,7 +8,7 @@
 #include "kernels/products/neon.hpp"
 #include "kernels/products/sum_tile.hpp"
 
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {

@@ -10,6 +10,7 @@ namespace halfpixel::cpu::HWY_NAMESPACE {
 template <class Products, int kWidth, int kPixels, int kVectors>
 HWY_INLINE void add_words(SumTile<kPixels, kVectors>& tile, const std::byte* input, int64_t pixel_step,
                           const std::byte* weights) {
+  using Words = decltype(Products::template words<0>(input));
   constexpr int kBytes = kLanes * Products::kWordBytes;
   constexpr int kColumns = kPixels + kWidth - 1;
   const std::byte* columns[kColumns];
@@ -19,15 +20,15 @@ HWY_INLINE void add_words(SumTile<kPixels, kVectors>& tile, const std::byte* inp
     if (column > 0) advance(columns[column], pixel_step);
   }
   unrolled<kVectors>([&]<int kVector>() HALFPIXEL_INLINE {
-    IntVec factors[kWidth];
+    Words factors[kWidth];
     unrolled<kWidth>([&]<int kTap>() HALFPIXEL_INLINE {
       constexpr int kOffset = (kTap * kDepthwiseVectors + kVector) * kBytes;
       factors[kTap] = Products::template words<kOffset % 256>(weights + kOffset / 256 * 256);
     });
-    IntVec words = Products::template words<kVector * kBytes>(columns[0]);
+    Words words = Products::template words<kVector * kBytes>(columns[0]);
     HALFPIXEL_UNROLL
     for (int column = 0; column < kColumns; ++column) {
-      const IntVec next =
+      const Words next =
           column + 1 < kColumns ? Products::template words<kVector * kBytes>(columns[column + 1]) : words;
       HALFPIXEL_UNROLL
       for (int tap = 0; tap < kWidth; ++tap) {
@@ -77,7 +78,7 @@ void depthwise_row(const IntegerDepthwiseArgs& args, const ProductOutput& out) {
   const int64_t in_fours = vectors / 4 * 4 * kLanes;
   const int64_t in_twos = vectors / 2 * 2 * kLanes;
   const Interval row = {0, out.pixels};
-  if constexpr (HWY_ARCH_ARM) {
+  if constexpr (HALFPIXEL_ARM64) {
     // With short vectors, it takes a larger tile to spread the cost of loading the weights and the scales.
     const int64_t sixes = (out.pixels + 1) / 6 * 6;
     const int64_t rest = out.pixels - sixes;
@@ -90,14 +91,14 @@ void depthwise_row(const IntegerDepthwiseArgs& args, const ProductOutput& out) {
     depthwise_tiles<Products, 1, 2, 4>(args, out, {0, in_fours}, row);
   }
   if (in_twos > in_fours)
-    depthwise_tiles<Products, kWidth, HWY_ARCH_ARM ? 8 : 4, 2>(args, out, {in_fours, in_twos}, row);
+    depthwise_tiles<Products, kWidth, HALFPIXEL_ARM64 ? 8 : 4, 2>(args, out, {in_fours, in_twos}, row);
   if (out.channels > in_twos) depthwise_tiles<Products, 1, kMaxTilePixels, 1>(args, out, {in_twos, out.channels}, row);
 }
 
 // Only Arm's loads cost enough to be worth sparing.
 template <class Products>
 void integer_depthwise(const IntegerDepthwiseArgs& args, const ProductOutput& out) {
-  if constexpr (HWY_ARCH_ARM) {
+  if constexpr (HALFPIXEL_ARM64) {
     if (args.neighbours == 3) return depthwise_row<Products, 3>(args, out);
     if (args.neighbours == 5) return depthwise_row<Products, 5>(args, out);
   }

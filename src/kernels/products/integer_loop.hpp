@@ -1,10 +1,11 @@
-// The inner loop of x86's GEMM kernels whose sums are integers. `Products` is one of multipliers.hpp.
+// The inner loop of the GEMM kernels whose sums are integers, but for 64-bit Arm's. `Products` is one of
+// multipliers.hpp.
 #pragma once
 
 #include "kernels/products/gemm.hpp"
 #include "kernels/products/sum_tile.hpp"
 
-#if HWY_ARCH_X86
+#if !HALFPIXEL_ARM64
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 
@@ -12,6 +13,7 @@ template <class Products, bool kPrefetches = false, int kPixels, int kVectors>
 HWY_INLINE void accumulate(SumTile<kPixels, kVectors>& tile, const std::byte* const (&inputs)[kPixels],
                            const GemmArgs& args, const std::byte* ahead = nullptr) {
   constexpr int64_t kStreamDistance = 4096;
+  constexpr int64_t kWeightBytes = Products::kWordBytes * kLanes;
   const std::byte* weights = args.weights;
   const int32_t* offset = args.offsets;
   const int32_t* end = offset + args.steps;
@@ -22,11 +24,11 @@ HWY_INLINE void accumulate(SumTile<kPixels, kVectors>& tile, const std::byte* co
     }
     decltype(Products::words(weights)) factors[kVectors];
     HALFPIXEL_UNROLL
-    for (int v = 0; v < kVectors; ++v) factors[v] = Products::words(weights + v * kVectorBytes);
+    for (int v = 0; v < kVectors; ++v) factors[v] = Products::words(weights + v * kWeightBytes);
     // A lone pixel waits on memory, and the next panel follows this one there.
     HALFPIXEL_UNROLL
     for (int v = 0; kPixels == 1 && v < kVectors; ++v)
-      __builtin_prefetch(weights + kStreamDistance + v * kVectorBytes, 0, 2);
+      __builtin_prefetch(weights + kStreamDistance + v * kWeightBytes, 0, 2);
     const int64_t at = int64_t{*offset} * Products::kElementBytes;
     HALFPIXEL_UNROLL
     for (int p = 0; p < kPixels; ++p) {
@@ -34,7 +36,7 @@ HWY_INLINE void accumulate(SumTile<kPixels, kVectors>& tile, const std::byte* co
       HALFPIXEL_UNROLL
       for (int v = 0; v < kVectors; ++v) tile.at[p][v] = Products::add(tile.at[p][v], word, factors[v]);
     }
-    weights += kVectors * kVectorBytes;
+    weights += kVectors * kWeightBytes;
   } while (++offset != end);
   tile.pin();
 }

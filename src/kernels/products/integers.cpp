@@ -11,7 +11,7 @@ HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {
 
-#if HWY_ARCH_X86
+#if !HALFPIXEL_ARM64
 
 template <class Products, int kPixels, int kVectors>
 HWY_NOINLINE void multiply_tiles(const GemmArgs& args, const ProductOutput& out, int64_t first, int64_t last) {
@@ -144,7 +144,7 @@ void interleave(const uint8_t* const* given, int64_t count, std::byte* to) {
       const ByteVec b = row(1);
       const ByteVec c = row(2);
       const ByteVec d = row(3);
-#if HWY_ARCH_ARM
+#if HWY_TARGET == HWY_NEON
       const uint8x16x4_t all = {{a.raw, b.raw, c.raw, d.raw}};
       vst4q_u8(reinterpret_cast<uint8_t*>(words), all);
 #else
@@ -219,7 +219,7 @@ constexpr GemmKernel paired_row() {
 }  // namespace
 
 extern constexpr GemmKernel kInt16 = row<WideProducts>(0);
-#if HWY_TARGET != HWY_SSE4
+#if HWY_TARGET != HWY_SSE4 && !HALFPIXEL_PORTABLE
 extern constexpr GemmKernel kInt8Dot = row<ByteProducts>(kByteDot);
 #endif
 #if HWY_TARGET == HWY_AVX2

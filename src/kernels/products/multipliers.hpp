@@ -34,7 +34,7 @@ struct FullWords {
   }
 };
 
-#if HWY_ARCH_X86
+#if HALFPIXEL_X86
 
 // Inputs are widened first: the instruction that multiplies bytes saturates its 16-bit sums.
 struct WideProducts : FullWords<2> {
@@ -81,7 +81,7 @@ struct VexByteProducts : FullWords<1> {
   }
 };
 
-#else
+#elif HALFPIXEL_ARM64
 
 struct WideProducts {
   static constexpr int kElementBytes = 2;
@@ -130,6 +130,36 @@ struct ByteProducts : FullWords<1>, WholeWeights {
                  : "+w"(sum.raw)
                  : "w"(inputs.raw), "w"(factors.raw));
     return sum;
+  }
+};
+
+#elif HALFPIXEL_ARM32
+
+// Four words fill half a vector, and the multiplication widens them.
+struct WideProducts {
+  static constexpr int kElementBytes = 2;
+  static constexpr int kGroup = 1;
+  static constexpr int kWordBytes = 2;
+  static constexpr int32_t kInputOffset = 0;
+
+  template <int kOffset = 0>
+  static HWY_INLINE int16x4_t words(const std::byte* from) {
+    return vld1_s16(reinterpret_cast<const int16_t*>(from + kOffset));
+  }
+  static HWY_INLINE int16x4_t repeated_word(const std::byte* from) {
+    return vld1_dup_s16(reinterpret_cast<const int16_t*>(from));
+  }
+  static HWY_INLINE IntVec add(IntVec sum, int16x4_t inputs, int16x4_t weights) {
+    return IntVec(vmlal_s16(sum.raw, inputs, weights));
+  }
+};
+
+#else
+
+struct WideProducts : FullWords<2> {
+  static HWY_INLINE IntVec repeated_word(const std::byte* from) { return splat_int(unaligned_word<int32_t>(from)); }
+  static HWY_INLINE IntVec add(IntVec sum, IntVec inputs, IntVec weights) {
+    return hn::Add(sum, multiply_shorts(inputs, weights));
   }
 };
 

@@ -62,7 +62,7 @@ HWY_NOINLINE void sum_tiles(const GemmArgs& args, int64_t first, int64_t last, f
 }
 
 // x86 loses little by widening in each tile. On Arm, widening a vector takes the turns of four multiply-adds.
-constexpr int64_t kFewPixels = HWY_ARCH_X86 ? 48 : 6;
+constexpr int64_t kFewPixels = HALFPIXEL_X86 ? 48 : 6;
 
 template <class Half>
 void multiply_few(const GemmArgs& args, const Output& out) {

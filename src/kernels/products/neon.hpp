@@ -15,7 +15,7 @@
 #include "kernels/bytes.hpp"
 #include "kernels/products/cursor.hpp"
 
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
 HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 

@@ -17,7 +17,7 @@ class SumKind {
               (out.scaling == Scaling::kShrunk ? kIsShrunk : 0U) | (out.fits_16_bits ? kFits16Bits : 0U) |
               (out.narrowing.zero_point != 0 ? kHasZeroPoint : 0U) |
               (out.narrowing.low > 0 || out.narrowing.high < UINT8_MAX ? kClamps : 0U)) {
-    if constexpr (HWY_ARCH_ARM) asm("" : "+r"(bits_));
+    if constexpr (HALFPIXEL_ARM64) asm("" : "+r"(bits_));
   }
 
   HWY_INLINE bool has(Bit bit) const { return (bits_ & bit) != 0; }
@@ -60,7 +60,7 @@ struct SumTile : Grid<int32_t, kPixels, kVectors> {
     const int32_t* scales = out.scales + channel * kScaleVectors;
     if (HWY_LIKELY(kind.has(SumKind::kIsRectified))) {
       scale<Scaling::kRectified>(scales);
-    } else if (HWY_ARCH_ARM && kind.has(SumKind::kIsShrunk)) {
+    } else if (!Scaler::kMultipliesWide && kind.has(SumKind::kIsShrunk)) {
       scale<Scaling::kShrunk>(scales);
     } else if (!scale_otherwise(out, scales)) {
       return store_sums(out, pixel, count, channel);
@@ -117,7 +117,7 @@ struct SumTile : Grid<int32_t, kPixels, kVectors> {
 
   HWY_INLINE IntVec vector(int i) const { return i < kAll ? at[i / kVectors][i % kVectors] : at[0][0]; }
 
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
   // As Narrower, less each step that would change nothing. Saturating to 16 bits takes two of the slower operations.
   HWY_INLINE void narrow(const Narrowing& narrowing, SumKind kind, ByteVec (&bytes)[kNarrowed]) const {
     int16x8_t shorts[2 * kNarrowed];
@@ -180,13 +180,13 @@ struct SumTile : Grid<int32_t, kPixels, kVectors> {
     uint8_t* to = reinterpret_cast<uint8_t*>(out.data) + pixel * stride + channel;
     const bool is_one_run = kVectors < 4 && stride == kPixelBytes;
     if (kAll % 4 == 0 && count >= kPixels && channels >= kPixelBytes &&
-        (is_one_run || (kVectors == 4 && HWY_ARCH_X86))) {
+        (is_one_run || (kVectors == 4 && !HALFPIXEL_ARM64))) {
       HALFPIXEL_UNROLL
       for (int i = 0; i < kAll / 4; ++i, advance(to, kVectors == 4 ? stride : kByteLanes))
         hn::StoreU(bytes[i], Bytes(), to);
       return;
     }
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
     if (HWY_LIKELY(channels >= kPixelBytes))
       return HWY_LIKELY(count >= kPixels) ? store_pixels(bytes, to, stride, kPixels)
                                           : store_pixels(bytes, to, stride, count);
@@ -196,7 +196,7 @@ struct SumTile : Grid<int32_t, kPixels, kVectors> {
     for (int i = 0; i < kAll; i += 4) hn::Store(bytes[i / 4], Bytes(), held + i * kLanes);
     const uint8_t* from = held;
     for (int64_t left = std::min<int64_t>(count, kPixels); left > 0; --left, from += kPixelBytes, to += stride) {
-      if (HWY_ARCH_X86 && channels >= kPixelBytes) {
+      if (!HALFPIXEL_ARM64 && channels >= kPixelBytes) {
         std::memcpy(to, from, kPixelBytes);
       } else {
         copy_bytes(from, to, channels);

@@ -11,10 +11,10 @@ extern const GemmKernel kBfloat16, kBfloat16Pairs, kBlockFloats, kBlockFloatsDot
 // Plain float32 is first. Of two rows that cost the same, the earlier is chosen.
 const GemmKernel* const kGemmKernels[] = {
     &kFloat32,
-#if HWY_TARGET != HWY_SSE4
+#if HWY_TARGET != HWY_SSE4 && !HALFPIXEL_PORTABLE
     &kInt8Dot,
 #endif
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
     &kInt8Matrix,   &kBfloat16,
 #endif
 #if HWY_TARGET == HWY_AVX2

@@ -59,7 +59,7 @@ HWY_INLINE hn::Vec<HalfInts> wrapped(LongVec x) {
 HWY_INLINE hn::Vec<HalfInts> scale(LongVec sum, Rescale::Rounding rounding, const int64_t* scales, int64_t part_step) {
   const auto part = [=](int64_t which) HWY_ATTR { return hn::LoadU(Longs(), scales + which * part_step); };
   if (rounding == Rescale::Rounding::kWide)
-    return wrapped(hn::Add(multiply(sum, part(kWideFactor)), part(kWideHalf)) >> part(kWideRight));
+    return wrapped(hn::Shr(hn::Add(multiply(sum, part(kWideFactor)), part(kWideHalf)), part(kWideRight)));
   if (rounding == Rescale::Rounding::kFloatEven) {
     const hn::Rebind<float, HalfInts> floats;
     return hn::NearestInt(
@@ -69,7 +69,7 @@ HWY_INLINE hn::Vec<HalfInts> scale(LongVec sum, Rescale::Rounding rounding, cons
       hn::MulEven(hn::BitCast(Ints(), sum << part(kWideLeft)), hn::BitCast(Ints(), part(kWideFactor)));
   const LongVec once = hn::ShiftRight<31>(hn::Add(product, hn::Set(Longs(), 1 << 30)));
   const LongVec away = hn::And(hn::BroadcastSignBit(once), part(kWideAway));
-  return wrapped(hn::Sub(hn::Add(once, part(kWideHalf)), away) >> part(kWideRight));
+  return wrapped(hn::Shr(hn::Sub(hn::Add(once, part(kWideHalf)), away), part(kWideRight)));
 }
 
 void rescale(const RescaleArgs& given, std::byte* to) {

@@ -30,7 +30,7 @@ class Factors {
  public:
   enum Which { kOfA, kOfB, kOfA2, kOfB2 };
 
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
   template <Which kWhich>
   HWY_INLINE Vec plus(Vec sum, Vec x) const {
     return add_lane_product<kWhich>(sum, x, all_);
@@ -52,7 +52,7 @@ class Factors {
 
  private:
   static constexpr float kValues[4] = {kA, kB, kA* kA, kB* kB};
-#if HWY_ARCH_ARM
+#if HALFPIXEL_ARM64
   Vec all_ = four_lanes(kValues);
 #endif
 };

@@ -10,19 +10,6 @@ namespace halfpixel::cpu::HWY_NAMESPACE {
 using Doubles = hn::Repartition<double, Floats>;
 using HalfInts = hn::Half<Ints>;
 
-#if HWY_ARCH_X86
-// In each lane, the sum of the products of its two 16-bit halves.
-HWY_INLINE IntVec multiply_shorts(IntVec a, IntVec b) {
-#if HWY_TARGET == HWY_AVX3
-  return IntVec{_mm512_madd_epi16(a.raw, b.raw)};
-#elif HWY_TARGET == HWY_AVX2
-  return IntVec{_mm256_madd_epi16(a.raw, b.raw)};
-#else
-  return IntVec{_mm_madd_epi16(a.raw, b.raw)};
-#endif
-}
-#endif
-
 void blend_floats(const DownArgs& args, float* to);
 void blend_bytes(const ByteDownArgs& args, float* to);
 void round_integers(const DownArgs& args, const SumRounding& rounding, uint8_t* to);

@@ -5,9 +5,9 @@ HWY_BEFORE_NAMESPACE();
 namespace halfpixel::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr bool kPermutesTwoVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
+constexpr bool kPermutesTwoVectors = HWY_TARGET == HWY_AVX3 || HALFPIXEL_ARM64;
 constexpr int64_t kWindowBytes = (kPermutesTwoVectors ? 2 : 1) * kByteLanes;
-constexpr int kByteShift = HWY_ARCH_X86 ? 16 : 0;
+constexpr int kByteShift = HWY_TARGET == HWY_NEON ? 0 : 16;
 constexpr bool kPermutesWords = kLanes > 4;
 
 // Long vectors move bytes only within 16 of them. So the word that holds a byte is first brought to its lane, by an
@@ -42,8 +42,10 @@ struct Window {
     return IntVec{_mm256_permutevar8x32_epi32(low.raw, by.raw)};
 #elif HWY_TARGET == HWY_SSE4
     return IntVec{_mm_shuffle_epi8(low.raw, by.raw)};
-#else
+#elif HALFPIXEL_ARM64
     return hn::BitCast(Ints(), ByteVec(vqtbl2q_u8({{low.raw, high.raw}}, hn::BitCast(Bytes(), by).raw)));
+#else
+    return hn::BitCast(Ints(), hn::TableLookupBytesOr0(low, hn::BitCast(Bytes(), by)));
 #endif
   }
   HWY_INLINE IntVec bytes(IntVec by) const {
@@ -101,7 +103,7 @@ struct IntegerSums {
   HWY_INLINE void clear() { sum = splat_int(0); }
   HWY_INLINE void add(const Window& window, IntVec by, const Weight* weights, IntVec /*offset*/) {
     const IntVec bytes = window.bytes(by);
-#if HWY_ARCH_X86
+#if HWY_TARGET != HWY_NEON
     sum = hn::Add(sum, multiply_shorts(bytes, load(weights)));
 #else
     sum = hn::Add(sum, hn::Mul(bytes, load(weights)));

@@ -25,11 +25,19 @@ HWY_INLINE void blend_vectors(const DownArgs& args, int64_t at, float* to) {
   for (int v = 0; v < kCount; ++v) store(sums[v], to + at + v * kLanes);
 }
 
+#if HALFPIXEL_ARM32
+// There the upper half of a vector is a register of its own, and needs no such instructions.
+HWY_INLINE uint16x8_t vmovl_high_u8(uint8x16_t x) { return vmovl_u8(vget_high_u8(x)); }
+HWY_INLINE int32x4_t vmlal_high_n_s16(int32x4_t sum, int16x8_t x, int16_t factor) {
+  return vmlal_n_s16(sum, vget_high_s16(x), factor);
+}
+#endif
+
 // The sums for one vector of bytes, taken two rows at a time.
 struct ByteSums {
   HWY_INLINE ByteSums() : sums{splat_int(0), splat_int(0), splat_int(0), splat_int(0)} {}
 
-#if HWY_ARCH_X86
+#if HWY_TARGET != HWY_NEON
   // Each 16 bytes are spread over the same 128 bits of the four sums.
   HWY_INLINE void add(ByteVec above, ByteVec below, const int16_t* weights) {
     int32_t both = 0;
