@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/integers.hpp"
@@ -110,6 +111,12 @@ void check_arena_bytes(int64_t bytes) {
     throw over_limit("the model needs more than {} of working memory", in_binary_units(limit(Limit::kWorkingBytes)))
         .remedy("use a smaller input or batch, " + or_raise(Limit::kWorkingBytes));
   }
+}
+
+size_t addressable(int64_t bytes) {
+  if (std::in_range<ptrdiff_t>(bytes)) return static_cast<size_t>(bytes);
+  throw over_limit("the model needs {} MiB of working memory, more than a 32-bit program can address", bytes >> 20)
+      .remedy("use fewer threads, or a smaller input or batch");
 }
 
 // Placing by size packs better, but compares each block with all its contemporaries.

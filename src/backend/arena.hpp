@@ -20,6 +20,8 @@ struct ArenaPlan {
 
 // Throws Error past Limit::kWorkingBytes.
 void check_arena_bytes(int64_t bytes);
+// For a sum of arenas, such as one for each thread. Throws Error if addresses have too few bits for it.
+size_t addressable(int64_t bytes);
 
 // Places blocks so that no two which are in use at once overlap, within the limit.
 ArenaPlan plan_arena(std::span<const Lifetime> blocks);

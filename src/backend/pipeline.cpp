@@ -50,7 +50,7 @@ class Pipeline final : public Executable {
   size_t arena_bytes(int threads) const override {
     size_t most = 0;
     for (const auto& part : parts_) most = std::max(most, part->arena_bytes(threads));
-    return own_bytes() + most;
+    return addressable(own_bytes() + static_cast<int64_t>(most));
   }
 
   std::vector<StepProfile> steps() const override {
@@ -82,7 +82,7 @@ class Pipeline final : public Executable {
  private:
   using Kind = PipelineWiring::Place::Kind;
 
-  size_t own_bytes() const { return handle_bytes_ + round_up(arena_.bytes, kAlignment); }
+  int64_t own_bytes() const { return handle_bytes_ + round_up(arena_.bytes, kAlignment); }
 
   const TensorType& sized_type(const Value& value) const {
     return value.slot == kNoSlot ? value.type : (*values_)[value.slot].type;

@@ -48,6 +48,10 @@ FileImage::FileImage(const std::filesystem::path& path, const FileRetention& ret
   file_ = platform::File::open(path, failure);
   if (!file_) throw unreadable(failure);
   const platform::FileVersion version = file_->version();
+  if (version.size > PTRDIFF_MAX) {
+    throw over_limit("has {} bytes, and a 32-bit program can hold no file of 2 GiB or more", version.size)
+        .remedy("use a 64-bit system, or a smaller or quantised model");
+  }
   if (version.size < retention.whole_below) {
     allocate_whole(version.size);
     read_all();
@@ -98,7 +102,8 @@ bool FileImage::read_between_extents(const Tensor& manifest) {
   for (const ManifestRow& row : std::span(rows, manifest.byte_size() / sizeof(ManifestRow))) {
     const bool fits = row.offset >= position && row.offset <= bytes_.size() && row.size <= bytes_.size() - row.offset;
     if (!fits || !read_up_to(row.offset)) return false;
-    extents_[row.offset] = {row.size, row.element_size, row.digest, 0, true, true};
+    extents_[row.offset] = {
+        static_cast<size_t>(row.size), static_cast<size_t>(row.element_size), row.digest, 0, true, true};
     position = row.offset + row.size;
   }
   return read_up_to(bytes_.size());

@@ -25,14 +25,16 @@ struct Facts {
 
 // Sums of a few such sizes do not overflow.
 constexpr int64_t kVast = int64_t{1} << 48;
+// No two addresses in one block can be further apart, which matters where they have 32 bits.
+constexpr int64_t kLargestBlock = std::min<int64_t>(kVast - 1, PTRDIFF_MAX) + 1;
 
 // In the order of Limit. Nesting is bounded by the stack, and nodes by their 32-bit indices.
 // A photo takes 8 bytes a pixel as it is decoded, twice if it is turned, and 4 afterwards.
 constexpr std::array<Facts, kLimitCount> kLimits = {{
     {"nodes", "HALFPIXEL_MAX_NODES", 1 << 20, 1 << 24, 2048},
     {"nesting", "HALFPIXEL_MAX_NESTING", 32, 256},
-    {"tensor_bytes", "HALFPIXEL_MAX_TENSOR_BYTES", int64_t{16} << 30, kVast, 1},
-    {"working_bytes", "HALFPIXEL_MAX_WORKING_BYTES", kVast, kVast, 1},
+    {"tensor_bytes", "HALFPIXEL_MAX_TENSOR_BYTES", int64_t{16} << 30, kLargestBlock, 1},
+    {"working_bytes", "HALFPIXEL_MAX_WORKING_BYTES", kVast, kLargestBlock, 1},
     {"folded_bytes", "HALFPIXEL_MAX_FOLDED_BYTES", int64_t{1} << 30, kVast, 2},
     {"photo_pixels", "HALFPIXEL_MAX_PHOTO_PIXELS", 250'000'000, kMaxElements, 20},  // Above a 200-megapixel phone's.
     {"memory_bytes", "HALFPIXEL_MAX_MEMORY_BYTES", kVast, kVast, 1},
@@ -43,7 +45,7 @@ const Facts& facts_of(Limit which) { return kLimits.at(static_cast<size_t>(which
 int64_t default_value(const Facts& facts) {
   constexpr int64_t kMebibyte = 1 << 20;
   static const int64_t capacity = std::max(platform::memory_budget().capacity / kMebibyte, int64_t{1}) * kMebibyte;
-  return facts.bytes_each == 0 ? facts.usual : std::min(facts.usual, capacity / facts.bytes_each);
+  return facts.bytes_each == 0 ? facts.usual : std::min({facts.usual, facts.most, capacity / facts.bytes_each});
 }
 
 std::optional<int64_t> from_environment(const Facts& facts) {

@@ -52,6 +52,7 @@ Error out_of_memory(size_t bytes) {
 std::shared_ptr<std::byte> allocate_aligned(size_t bytes) {
   const auto counted = static_cast<int64_t>(bytes);
   check_room(counted);
+  if (bytes > PTRDIFF_MAX) throw out_of_memory(bytes);
   // A large block is put on huge pages, where there are any. They fault less, miss the TLB less, and fill the cache's
   // sets evenly.
   const bool is_huge = bytes >= kHugePage / 2;
@@ -73,6 +74,7 @@ std::shared_ptr<std::byte> allocate_aligned(size_t bytes) {
 }
 
 Pages::Pages(size_t size) {
+  if (size > PTRDIFF_MAX) throw out_of_memory(size);
   size_t space = size + kAlignment + kHugePage;
   mapping_ = platform::map_pages(space);
   if (!mapping_) throw out_of_memory(size);

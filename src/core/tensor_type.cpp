@@ -31,6 +31,9 @@ constexpr std::array<DTypeFacts, 13> kDTypes = {{
     {"bfloat16", 2},
 }};
 
+// With 32-bit addresses it is fewer, so that a size in bytes never wraps, whatever the type.
+constexpr int64_t kMostElements = std::min<uint64_t>(kMaxElements, SIZE_MAX / sizeof(double));
+
 }  // namespace
 
 size_t size_of(DType dtype) { return kDTypes[static_cast<size_t>(dtype)].size; }
@@ -42,8 +45,8 @@ void check_limits(const Shape& shape) {
   for (const int64_t dim : shape) {
     if (dim < kUnknown) throw invalid("shape {} has a negative dimension", shape);
     if (dim <= kMaxExtent) count *= std::max<int64_t>(dim, 1);
-    if (dim > kMaxExtent || count > kMaxElements) {
-      throw over_limit("a tensor of shape {} is past the limit of {} elements", shape, kMaxElements)
+    if (dim > kMaxExtent || count > kMostElements) {
+      throw over_limit("a tensor of shape {} is past the limit of {} elements", shape, kMostElements)
           .remedy("use a smaller input or batch");
     }
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "backend/arena.hpp"
 #include "core/integers.hpp"
 #include "core/memory.hpp"
 #include "graph/sizes.hpp"
@@ -19,7 +20,8 @@ class ItemByItem final : public Executable {
   ItemByItem(std::unique_ptr<Executable> for_one_item, int64_t items) : one_(std::move(for_one_item)), items_(items) {}
 
   size_t arena_bytes(int threads) const override {
-    return std::max(one_->arena_bytes(threads), threads <= items_ ? threads * bytes_for_one_thread() : 0);
+    const size_t when_dealt = threads <= items_ ? addressable(threads * bytes_for_one_thread()) : 0;
+    return std::max(one_->arena_bytes(threads), when_dealt);
   }
 
   std::vector<StepProfile> steps() const override {
@@ -41,7 +43,7 @@ class ItemByItem final : public Executable {
   }
 
  private:
-  size_t bytes_for_one_thread() const { return round_up(static_cast<int64_t>(one_->arena_bytes(1)), kAlignment); }
+  int64_t bytes_for_one_thread() const { return round_up(static_cast<int64_t>(one_->arena_bytes(1)), kAlignment); }
 
   void deal(const RunContext& context, int64_t count) const {
     std::atomic<int64_t> next = 0;

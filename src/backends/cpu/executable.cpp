@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/arena.hpp"
 #include "backends/cpu/bands.hpp"
 #include "backends/cpu/float_format.hpp"
 #include "backends/cpu/memory_layout.hpp"
@@ -72,7 +73,7 @@ class CpuExecutable final : public Executable {
   }
 
   size_t arena_bytes(int threads) const override {
-    return static_cast<size_t>(layout_.shared_bytes + threads * layout_.thread_bytes);
+    return addressable(layout_.shared_bytes + threads * layout_.thread_bytes);
   }
 
   std::vector<StepProfile> steps() const override {

@@ -66,7 +66,7 @@ class Cursor {
     return numbers;
   }
 
-  std::span<const std::byte> take(size_t count) {
+  std::span<const std::byte> take(uint64_t count) {
     if (count > rest_.size()) throw damaged(invalid("its compressed weights end too soon"));
     return std::exchange(rest_, rest_.subspan(count)).first(count);
   }

@@ -68,12 +68,12 @@ std::optional<TensorType> read_tensor_desc(std::string_view message);
 // One file's names and lists may share storage, so what is copied out of it is counted.
 class CopyBudget {
  public:
-  explicit CopyBudget(size_t file_size) : left_(16 * file_size + (1 << 20)) {}
+  explicit CopyBudget(uint64_t file_size) : left_(16 * file_size + (1 << 20)) {}
   // Throws Error when it runs out.
   void spend(size_t bytes);
 
  private:
-  size_t left_;
+  uint64_t left_;
 };
 
 inline std::string_view content_of(const FileBytes& file) {
