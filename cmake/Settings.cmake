@@ -42,6 +42,10 @@ if(EXISTS ${FMT_INCLUDE_DIR}/fmt/base.h)
 endif()
 # clang warns of what libstdc++ 12's own stable_sort calls.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+# On a 32-bit system, files may still be large. g++ notes there that its version 7.1 changed how arguments are passed.
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  add_compile_options(-D_FILE_OFFSET_BITS=64 $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
+endif()
 if(HALFPIXEL_WERROR)
   add_compile_options(-Werror)
 endif()
