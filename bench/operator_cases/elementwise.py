@@ -146,7 +146,10 @@ def quantization(shape: Shape) -> Iterator[Case]:
 def on_quantized(shape: Shape) -> Iterator[Case]:
     for dtype in (I8, I16):
         a, b, y = quantized(dtype, shape), quantized(dtype, shape, 3), quantized(dtype, reach=8)
-        yield from twins("-:ADD -:SUB -:MUL", a, b, gives=y)
+        # Ranges that are whole numbers put many results on a tie, as calibrated ones do not.
+        yield from twins("-:ADD", a, b, gives=y, note="with ties")
+        calibrated = quantized(dtype, shape, 3.137), quantized(dtype, reach=6.571)
+        yield from twins("-:ADD -:SUB -:MUL", a, calibrated[0], gives=calibrated[1])
         yield from twins("-:MAXIMUM", a, quantized(dtype, shape))
         yield case(Op("LEAKY_RELU", a, alpha=0.1).giving(y))
         yield case(Op("RELU", a).giving(y))

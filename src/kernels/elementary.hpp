@@ -138,7 +138,7 @@ HWY_INLINE Vec mended(Vec result, hn::Mask<Floats> is_right, Vec a, Vec b, float
 
 template <bool kIsCosine>
 HWY_INLINE Vec sine_of_any(Vec x) {
-  return mended(sine<kIsCosine>(x), hn::Le(hn::Abs(x), splat(kLargestReducedAngle)), x, x,
+  return mended(sine<kIsCosine>(x), hn::Not(hn::Gt(hn::Abs(x), splat(kLargestReducedAngle))), x, x,
                 [](float angle, float /*unused*/) { return kIsCosine ? std::cos(angle) : std::sin(angle); });
 }
 

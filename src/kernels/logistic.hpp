@@ -51,6 +51,7 @@ struct Format {
 struct Exponential {
   Vec scale;
   Vec fraction;
+  Vec n;
 
   HWY_INLINE Vec value() const { return mul_add(scale, fraction, scale); }
 };
@@ -64,7 +65,7 @@ HWY_INLINE Exponential split_exp(Vec x, Vec bias) {
   const Vec r = mul_add(n, splat(-Format::kLn2[1]), mul_add(n, splat(-Format::kLn2[0]), x));
   const Vec scale = hn::BitCast(Floats(), hn::ShiftLeft<Format::kFractionBits>(hn::BitCast(Format::Bits(), shifted)));
   const Vec square = mul(r, r);
-  return {scale, mul_add(square, Format::series(r, square), r)};
+  return {scale, mul_add(square, Format::series(r, square), r), n};
 }
 
 // (1 + e^y) / 2^kBits, or infinity where that is near the largest number.

@@ -18,11 +18,17 @@ inline constexpr float kLeastLifted = -132.4F;  // Where n is -191, and the resu
 HWY_INLINE Vec lifted_exp(Vec x) { return split_exp(at_least(x, splat(kLeastLifted)), splat(kLiftBits)).value(); }
 
 // Large results are worked out at a quarter of their size, so that they overflow only when they should.
+// AVX-512 has an instruction for that.
 HWY_INLINE Vec exp(Vec x) {
+#if HWY_TARGET == HWY_AVX3
+  const Exponential parts = split_exp(at_most(at_least(x, splat(kLeastLifted)), splat(89)), zero());
+  return Vec{_mm512_maskz_scalef_ps(0xFFFF, hn::Add(parts.fraction, splat(1)).raw, parts.n.raw)};
+#else
   const auto is_small = hn::Lt(x, zero());
   const Vec bounded = at_most(at_least(x, splat(kLeastLifted)), splat(89));
   const Exponential e = split_exp(bounded, hn::IfThenElse(is_small, splat(kLiftBits), splat(-2)));
   return hn::Mul(e.value(), hn::IfThenElse(is_small, splat(kUnlift), splat(4)));
+#endif
 }
 
 // e^min(x, 88) - 1

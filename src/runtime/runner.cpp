@@ -101,6 +101,14 @@ void Runner::bind_outputs(const std::vector<TensorType>& types, Tensors& outputs
     stages_->output(i) = context_.state.next(i - outputs.size(), types[i]);
 }
 
+// A caller who brings no buffers can have what control flow made, with no copy.
+bool Runner::take_finished(Tensors& outputs) {
+  const std::span<const Tensor> finished = stages_->finished_outputs();
+  if (finished.empty() || !outputs.empty() || !model_.state.empty()) return false;
+  for (size_t i = 0; i < finished.size(); ++i) outputs.push_back({model_.outputs[i].name, finished[i]});
+  return true;
+}
+
 Error Runner::explain_by_inputs(const Error& error) {
   std::vector<Shape> shapes;
   shapes.reserve(model_.inputs.size());
@@ -152,6 +160,7 @@ void Runner::prepare(const Tensors& inputs) {
 
 void Runner::compute(const Tensors& inputs, Tensors& outputs) {
   with_inputs(inputs, [&](const std::vector<TensorType>& types) {
+    if (take_finished(outputs)) return;
     bind_outputs(types, outputs);
     stages_->finish();
   });

@@ -39,6 +39,7 @@ class Runner {
   void choose_ranks();
   void give_up_float16(std::string_view reason);
   void bind_inputs(const Tensors& inputs);
+  bool take_finished(Tensors& outputs);
   void bind_outputs(const std::vector<TensorType>& types, Tensors& outputs);
   Error explain_by_inputs(const Error& error);
 

@@ -18,34 +18,65 @@ int64_t only_element(const Tensor& tensor, std::string_view role) {
 class Stack {
  public:
   // Without a turn, what is not known of the type is 0.
-  explicit Stack(const TensorType& layer) : dtype_(layer.dtype), shape_{0} {
-    for (const int64_t dim : layer.shape) shape_.push_back(std::max<int64_t>(dim, 0));
+  Stack(const TensorType& layer, int64_t most_layers) : type_{layer.dtype, {0}}, most_layers_(most_layers) {
+    for (const int64_t dim : layer.shape) type_.shape.push_back(std::max<int64_t>(dim, 0));
   }
 
   void push(const Tensor& layer) {
-    Shape shape = {shape_[0]};
+    const int64_t count = type_.shape[0];
+    Shape shape = {count};
     shape.append(layer.shape());
-    if (shape_[0] > 0 && shape != shape_) {
-      throw invalid("it collects shape {} after shape {}", layer.shape(), shape_.slice(1, shape_.size()));
+    if (count > 0 && shape != type_.shape) {
+      throw invalid("it collects shape {} after shape {}", layer.shape(), type_.shape.slice(1, type_.shape.size()));
     }
-    ++shape[0];
-    check_size({dtype_, shape_ = shape});
-    bytes_.insert(bytes_.end(), layer.data(), layer.data() + layer.byte_size());
+    type_.shape = shape;
+    if (!room_ || room_.shape()[0] == count) grow(layer.byte_size());
+    std::copy_n(layer.data(), layer.byte_size(), room_.data() + type_.byte_size());
+    ++type_.shape[0];
   }
 
-  Tensor whole() const { return Tensor::from_bytes(dtype_, shape_, bytes_); }
+  Tensor whole() const {
+    if (has_type(room_, type_)) return room_;
+    return Tensor::from_bytes(type_.dtype, type_.shape, {room_ ? room_.data() : nullptr, type_.byte_size()});
+  }
 
  private:
-  DType dtype_;
-  Shape shape_;
-  std::vector<std::byte> bytes_;
+  // Most loops run to their limit, so a modest one gets all its room at once, and nothing is copied again.
+  void grow(size_t layer_bytes) {
+    constexpr size_t kModestBytes = 16 << 20;
+    TensorType grown = type_;
+    const auto modest = static_cast<int64_t>(kModestBytes / std::max<size_t>(layer_bytes, 1));
+    const int64_t count = type_.shape[0];
+    grown.shape[0] = most_layers_ <= modest ? most_layers_ : std::min(count + count / 2 + 1, most_layers_);
+    check_size(grown);
+    Tensor larger = Tensor::uninitialized(grown.dtype, grown.shape);
+    if (room_) std::copy_n(room_.data(), room_.byte_size(), larger.data());
+    room_ = larger;
+  }
+
+  TensorType type_;  // Of what it holds so far.
+  int64_t most_layers_;
+  Tensor room_;
 };
+
+// Whether the last stage would only copy results of control flow, each once.
+bool only_passes_on_results(std::span<const Stage> stages) {
+  const Stage& last = stages.back();
+  if (stages.size() == 1 || !last.graph.nodes.empty() || last.graph.outputs != last.graph.inputs) return false;
+  const Stage& before = stages[stages.size() - 2];
+  const auto is_result = [&](ValueId id) { return std::ranges::find(before.outputs, id) != before.outputs.end(); };
+  return before.control_flow() != nullptr && std::ranges::all_of(last.inputs, is_result);
+}
 
 }  // namespace
 
 StageRunner::StageRunner(const StagedGraph& graph, SessionContext& context, const BackendList& backends,
                          ExplainError explain)
-    : graph_(graph), context_(context), backends_(backends), explain_(std::move(explain)) {
+    : graph_(graph),
+      context_(context),
+      backends_(backends),
+      explain_(std::move(explain)),
+      only_passes_on_(only_passes_on_results(graph.stages)) {
   ValueId highest = graph.input_ids.empty() ? 0 : std::ranges::max(graph.input_ids);
   for (size_t index = 0; index < graph.stages.size(); ++index) {
     const Stage& stage = graph.stages[index];
@@ -116,12 +147,21 @@ void StageRunner::release() {
     std::ranges::fill(state.inputs, Tensor());
     for (StageRunner& body : state.bodies) body.release();
   }
+  for (size_t stage = 0; stage < stages_.size(); ++stage) {
+    if (stages_[stage].bodies.empty()) continue;
+    std::ranges::fill(stages_[stage].outputs, Tensor());
+    for (const ValueId id : graph_.stages[stage].outputs) values_[id] = {};
+  }
   std::ranges::fill(stages_.back().outputs, Tensor());
 }
 
 void StageRunner::call(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) {
   for (size_t i = 0; i < inputs.size(); ++i) input(i) = inputs[i];
   const std::vector<TensorType>& types = advance();
+  if (only_passes_on_) {
+    outputs = stages_.back().inputs;
+    return;
+  }
   outputs.resize(types.size());
   for (size_t i = 0; i < types.size(); ++i) {
     fit(outputs[i], types[i]);
@@ -142,7 +182,7 @@ void StageRunner::run_control_flow(size_t stage) {
   std::vector<Tensor> results;
   try {
     if (const auto* loop = node.op.as<Loop>()) {
-      results = run_loop(*loop, state.bodies[0], operands);
+      results = run_loop(*loop, state, operands);
     } else {
       state.bodies[only_element(operands[0], "condition") != 0 ? 0 : 1].call(std::span(operands).subspan(1), results);
     }
@@ -153,20 +193,20 @@ void StageRunner::run_control_flow(size_t stage) {
     state.outputs[i] = results[position(node.outputs, graph.outputs[i])];
 }
 
-std::vector<Tensor> StageRunner::run_loop(const Loop& loop, StageRunner& body, std::span<const Tensor> operands) {
+std::vector<Tensor> StageRunner::run_loop(const Loop& loop, StageState& state, std::span<const Tensor> operands) {
   const int64_t limit = only_element(operands[0], "limit");
   bool goes_on = only_element(operands[1], "condition") != 0;
   std::vector<Tensor> inputs(operands.begin() + 1, operands.end());
   inputs[0] = Tensor(DType::kInt64, {});
   std::vector<Stack> stacks;
   for (const ValueId id : std::span(loop.body->outputs).subspan(1 + loop.carried))
-    stacks.emplace_back(loop.body->type(id));
+    stacks.emplace_back(loop.body->type(id), limit);
 
-  std::vector<Tensor> made[2];  // Each turn reads what the one before made.
-  for (int64_t& turn = inputs[0].values<int64_t>()[0]; goes_on && turn < limit; ++turn) {
+  int64_t& turn = inputs[0].values<int64_t>()[0];
+  for (; goes_on && turn < limit; ++turn) {
     context_.cancellation.check(/*always=*/true);
-    std::vector<Tensor>& outputs = made[turn % 2];
-    body.call(inputs, outputs);
+    std::vector<Tensor>& outputs = state.made[turn % 2];
+    state.bodies[0].call(inputs, outputs);
     goes_on = only_element(outputs[0], "body's condition") != 0;
     for (size_t i = 1; i <= loop.carried; ++i) inputs[i] = outputs[i];
     for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push(outputs[1 + loop.carried + i]);
@@ -174,7 +214,8 @@ std::vector<Tensor> StageRunner::run_loop(const Loop& loop, StageRunner& body, s
 
   // Without a turn, the carried values may still be the caller's.
   std::vector<Tensor> results;
-  for (size_t i = 1; i <= loop.carried; ++i) results.push_back(made[0].empty() ? inputs[i].clone() : inputs[i]);
+  for (size_t i = 1; i <= loop.carried; ++i) results.push_back(turn == 0 ? inputs[i].clone() : inputs[i]);
+  if (turn > 0) state.made[(turn - 1) % 2].clear();  // The results are no longer the loop's to write over.
   for (const Stack& stack : stacks) results.push_back(stack.whole());
   return results;
 }

@@ -42,6 +42,11 @@ class StageRunner {
   const std::vector<TensorType>& advance();
   // Once the outputs are set too.
   void finish() { execute(stages_.size() - 1); }
+  // After advance(): the outputs, if control flow has just made them all and nothing else will use them. Otherwise
+  // none.
+  std::span<const Tensor> finished_outputs() const {
+    return only_passes_on_ ? std::span(stages_.back().inputs) : std::span<const Tensor>();
+  }
   // Lets go of the inputs and the outputs.
   void release();
 
@@ -53,6 +58,7 @@ class StageRunner {
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
     std::vector<StageRunner> bodies;
+    std::vector<Tensor> made[2];  // By a loop's turns, each of which reads what the one before made.
   };
 
   void select_plan(size_t stage);
@@ -61,12 +67,13 @@ class StageRunner {
   // A whole run. It writes over those of `outputs` that have the right type, and replaces the others.
   void call(std::span<const Tensor> inputs, std::vector<Tensor>& outputs);
   void run_control_flow(size_t stage);
-  std::vector<Tensor> run_loop(const Loop& loop, StageRunner& body, std::span<const Tensor> operands);
+  std::vector<Tensor> run_loop(const Loop& loop, StageState& state, std::span<const Tensor> operands);
 
   const StagedGraph& graph_;
   SessionContext& context_;
   const BackendList& backends_;
   ExplainError explain_;
+  bool only_passes_on_;  // The last stage would only copy what control flow made.
   std::vector<StageState> stages_;
   std::vector<Tensor> values_;  // The inputs and what passes between stages, by ValueId.
   Tensor key_;

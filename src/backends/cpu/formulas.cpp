@@ -81,16 +81,22 @@ ValueId along_axis(Builder& builder, ValueId parameter, ValueId x, int64_t axis)
   return reshape(builder, parameter, shape);
 }
 
+bool has_zero_point(const Builder& builder, const std::vector<ValueId>& in) {
+  if (in.size() < 3 || in[2] == kAbsent) return false;
+  const Tensor known = builder.value(in[2]);
+  return !known || known.size() != 1 || read_integer(known, 0) != 0;
+}
+
 ValueId dequantize(Builder& builder, const Dequantize& op, const std::vector<ValueId>& in) {
   const DType exact = builder.dtype(in[0]) == DType::kInt32 ? DType::kInt64 : DType::kFloat32;
   ValueId x = builder.add(Cast{exact}, {in[0]});
-  if (in.size() > 2 && in[2] != kAbsent)
+  if (has_zero_point(builder, in))
     x = binary(builder, Binary::Kind::kSub, x, builder.add(Cast{exact}, {along_axis(builder, in[2], x, op.axis)}));
   return binary(builder, Binary::Kind::kMul, builder.add(Cast{DType::kFloat32}, {x}),
                 along_axis(builder, in[1], x, op.axis));
 }
 
-// The cast saturates, but would give 0 for a NaN.
+// A cast saturates, and gives 0 for a NaN. So the result is first counted from its type's lowest value.
 ValueId quantize(Builder& builder, const Quantize& op, const std::vector<ValueId>& in) {
   using enum Binary::Kind;
   using enum Unary::Kind;
@@ -104,10 +110,14 @@ ValueId quantize(Builder& builder, const Quantize& op, const std::vector<ValueId
     const ValueId magnitude = apply(kFloor, binary_scalar(builder, kAdd, apply(kAbs, steps), 0.49999997F));
     y = binary(builder, kMul, magnitude, apply(kSign, steps));
   }
-  if (in.size() > 2 && in[2] != kAbsent)
-    y = binary(builder, kAdd, y, builder.add(Cast{DType::kFloat32}, {along_axis(builder, in[2], y, op.axis)}));
-  const ValueId lowest = builder.scalar(DType::kFloat32, bounds_of(op.to).low);
-  return builder.add(Cast{op.to}, {builder.add(Select{}, {binary(builder, kLess, lowest, y), y, lowest})});
+  const double lowest = bounds_of(op.to).low;
+  ValueId offset = builder.scalar(DType::kFloat32, -lowest);
+  if (has_zero_point(builder, in))
+    offset =
+        binary(builder, kAdd, offset, builder.add(Cast{DType::kFloat32}, {along_axis(builder, in[2], y, op.axis)}));
+  const ValueId counted =
+      builder.add(Cast{is_byte(op.to) ? DType::kUint8 : DType::kUint16}, {binary(builder, kAdd, y, offset)});
+  return lowest == 0 ? counted : builder.add(Cast{op.to}, {binary_scalar(builder, kXor, counted, -lowest)});
 }
 
 // The operand of bytes that a QuantizedBinary combines with a single constant, or with a table of itself, if it does.

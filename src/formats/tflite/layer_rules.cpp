@@ -204,11 +204,13 @@ Results response_norm(const NodeReader& node) {
   const ValueId x = node.input(0);
   const int64_t radius = options.radius();
   const int64_t width = 2 * radius + 1;
+  // The channels change places with the columns, so that a window runs along them.
   const Pool across{Pool::Kind::kAverage,
-                    {1, 1, width},
-                    {.pads_begin = {0, 0, radius}, .pads_end = {0, 0, radius}},
+                    {1, width},
+                    {.pads_begin = {0, radius}, .pads_end = {0, radius}},
                     Pool::Divisor::kInsidePadding};
-  const ValueId mean = squeeze(builder, node.add(across, {unsqueeze(builder, binary(builder, kMul, x, x), {4})}), {4});
+  const auto swapped = [&](ValueId image) { return transpose(builder, image, {0, 1, 3, 2}); };
+  const ValueId mean = swapped(node.add(across, {swapped(binary(builder, kMul, x, x))}));
   const ValueId scaled = binary_scalar(builder, kMul, mean, options.alpha() * static_cast<double>(width));
   const ValueId base = binary_scalar(builder, kAdd, scaled, options.bias());
   return {binary(builder, kMul, x, binary_scalar(builder, kPow, base, -options.beta()))};

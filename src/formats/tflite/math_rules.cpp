@@ -104,10 +104,10 @@ Results reduction(const NodeReader& node) {
   return {reduce_of(node, kKind, node.input(0))};
 }
 
-// "Any" is a sum of zeros and ones, and "all" their product.
+// "Any" is the greatest of zeros and ones, and "all" the least.
 template <Reduce::Kind kKind>
 Results logical_reduction(const NodeReader& node) {
-  const ValueId numbers = cast(node.builder(), node.input(0), DType::kInt32);
+  const ValueId numbers = cast(node.builder(), node.input(0), DType::kUint8);
   return {cast(node.builder(), reduce_of(node, kKind, numbers), DType::kBool)};
 }
 
@@ -225,8 +225,8 @@ constexpr Rule kRules[] = {
     {PRELU, {2}, plain<kPRelu>},
     {RANDOM_STANDARD_NORMAL, {1}, noise<true>},
     {RANDOM_UNIFORM, {1}, noise<false>},
-    {REDUCE_ALL, {2}, logical_reduction<Reduce::Kind::kProduct>},
-    {REDUCE_ANY, {2}, logical_reduction<Reduce::Kind::kSum>},
+    {REDUCE_ALL, {2}, logical_reduction<Reduce::Kind::kMin>},
+    {REDUCE_ANY, {2}, logical_reduction<Reduce::Kind::kMax>},
     {REDUCE_MAX, {2}, reduction<Reduce::Kind::kMax>},
     {REDUCE_MIN, {2}, reduction<Reduce::Kind::kMin>},
     {REDUCE_PROD, {2}, reduction<Reduce::Kind::kProduct>},

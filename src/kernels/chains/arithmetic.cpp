@@ -106,7 +106,7 @@ BlockKernel for_integers(Binary::Kind kind) {
     if (kind == kShiftRight) return map_block<shift<kShiftRight, T>>;
   }
   // The rarer types are compared in a wider one.
-  constexpr bool kIsCommon = sizeof(T) == 1 || (sizeof(T) >= 4 && std::is_signed_v<T>);
+  constexpr bool kIsCommon = sizeof(T) == 1 || std::is_signed_v<T>;
   if constexpr (kIsCommon) {
     if (const BlockKernel kernel = by_order<T>(kind)) return kernel;
   }
@@ -125,6 +125,8 @@ BlockKernel simple_kernel(Binary::Kind kind, DType dtype) {
     case DType::kFloat64: return for_floats<double>(kind);
     case DType::kInt8: return for_integers<int8_t>(kind);
     case DType::kUint8: return for_integers<uint8_t>(kind);
+    case DType::kInt16: return for_integers<int16_t>(kind);
+    case DType::kUint16: return for_integers<uint16_t>(kind);
     case DType::kInt32: return for_integers<int32_t>(kind);
     case DType::kUint32: return for_integers<uint32_t>(kind);
     case DType::kInt64: return for_integers<int64_t>(kind);

@@ -3,6 +3,7 @@
 #include <bit>
 #include <type_traits>
 
+#include "kernels/bytes.hpp"
 #include "kernels/chains/chains.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -26,9 +27,25 @@ HWY_INLINE To truth(From x) {
   return x != 0 ? 1 : 0;
 }
 
-HWY_INLINE uint8_t to_pixel(float x) {
-  const float positive = x > 0 ? x : 0;
-  return static_cast<uint8_t>(static_cast<int32_t>(positive < 255 ? positive : 255));
+// Calls function(tag of To, vector of From) for each vector.
+template <class From, class To, class Function>
+HWY_INLINE bool convert_vectors(const BlockArgs& given, const Function& function) {
+  return for_each_group(given, [&](const BlockArgs& args, int64_t first) HALFPIXEL_INLINE {
+    const hn::Rebind<To, Floats> tag;
+    for (int64_t i = 0; i < kGroup; i += kLanes) {
+      const auto x = hn::LoadU(hn::Rebind<From, Floats>(), args.operands[0].group<From>(first) + i);
+      hn::StoreU(function(tag, x), tag, reinterpret_cast<To*>(args.result) + first + i);
+    }
+  });
+}
+
+// For types of up to 16 bits, which the narrowing saturates to.
+template <class To>
+bool saturate(const BlockArgs& args) {
+  return convert_vectors<float, To>(args, [](auto tag, Vec x) HALFPIXEL_INLINE {
+    const Vec number = hn::IfThenElseZero(hn::Eq(x, x), x);
+    return hn::DemoteTo(tag, truncate(hn::Clamp(number, splat(-32768), splat(sizeof(To) == 1 ? 255 : 65535))));
+  });
 }
 
 HWY_INLINE float from_bfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16U); }
@@ -43,24 +60,16 @@ HWY_INLINE uint16_t to_bfloat16(uint32_t bits) {
 constexpr BlockKernel kFromFloat16 = nullptr;
 constexpr BlockKernel kToFloat16 = nullptr;
 #else
-template <class From, class To>
-bool convert_halves(const BlockArgs& given) {
-  return for_each_group(given, [](const BlockArgs& args, int64_t first) HALFPIXEL_INLINE {
-    const hn::Rebind<To, Floats> tag;
-    for (int64_t i = 0; i < kGroup; i += kLanes) {
-      const auto x = hn::LoadU(hn::Rebind<From, Floats>(), args.operands[0].group<From>(first) + i);
-      To* to = reinterpret_cast<To*>(args.result) + first + i;
-      if constexpr (sizeof(To) > sizeof(From)) {
-        hn::StoreU(hn::PromoteTo(tag, x), tag, to);
-      } else {
-        // The form of the instruction that stores is several times slower on AMD's cores.
-        hn::StoreU(in_register(hn::DemoteTo(tag, x)), tag, to);
-      }
-    }
-  });
+bool from_float16(const BlockArgs& args) {
+  return convert_vectors<hwy::float16_t, float>(
+      args, [](auto tag, auto x) HALFPIXEL_INLINE { return hn::PromoteTo(tag, x); });
 }
-constexpr BlockKernel kFromFloat16 = convert_halves<hwy::float16_t, float>;
-constexpr BlockKernel kToFloat16 = convert_halves<float, hwy::float16_t>;
+bool to_float16(const BlockArgs& args) {
+  return convert_vectors<float, hwy::float16_t>(args,
+                                                [](auto tag, Vec x) HALFPIXEL_INLINE { return hn::DemoteTo(tag, x); });
+}
+constexpr BlockKernel kFromFloat16 = from_float16;
+constexpr BlockKernel kToFloat16 = to_float16;
 #endif
 
 struct Row {
@@ -71,12 +80,15 @@ struct Row {
 
 using enum DType;
 constexpr Row kRows[] = {
+    {kBool, kUint8, map_block<truth<uint8_t, uint8_t>>},
     {kBool, kInt32, map_block<truth<uint8_t, int32_t>>},
     {kBool, kFloat32, map_block<truth<uint8_t, float>>},
     {kInt8, kInt32, map_block<convert<int8_t, int32_t>>},
+    {kUint8, kBool, map_block<truth<uint8_t, uint8_t>>},
     {kUint8, kInt32, map_block<convert<uint8_t, int32_t>>},
     {kUint8, kFloat32, map_block<convert<uint8_t, float>>},
     {kInt16, kInt32, map_block<convert<int16_t, int32_t>>},
+    {kInt16, kFloat32, map_block<convert<int16_t, float>>},
     {kUint16, kInt32, map_block<convert<uint16_t, int32_t>>},
     {kUint32, kInt64, map_block<convert<uint32_t, int64_t>>},
     {kInt32, kBool, map_block<truth<int32_t, uint8_t>>},
@@ -93,7 +105,9 @@ constexpr Row kRows[] = {
     {kInt64, kFloat32, map_block<convert<int64_t, float>>},
     {kInt64, kFloat64, map_block<convert<int64_t, double>>},
     {kFloat32, kBool, map_block<truth<float, uint8_t>>},
-    {kFloat32, kUint8, map_block<to_pixel>},
+    {kFloat32, kUint8, saturate<uint8_t>},
+    {kFloat32, kInt16, saturate<int16_t>},
+    {kFloat32, kUint16, saturate<uint16_t>},
     {kFloat32, kInt32, map_block<convert<float, int32_t>>},
     {kFloat32, kInt64, map_block<convert<float, int64_t>>},
     {kFloat32, kFloat64, map_block<convert<float, double>>},
@@ -109,6 +123,11 @@ constexpr Row kRows[] = {
 }  // namespace
 
 BlockKernel cast_kernel(DType from, DType to) {
+  if (is_integer(from) && is_integer(to) && size_of(from) == size_of(to)) {
+    constexpr BlockKernel kCopies[] = {map_block<convert<uint8_t, uint8_t>>, map_block<convert<uint16_t, uint16_t>>,
+                                       map_block<convert<uint32_t, uint32_t>>, map_block<convert<uint64_t, uint64_t>>};
+    return kCopies[std::countr_zero(size_of(to))];
+  }
   for (const Row& row : kRows) {
     if (row.from == from && row.to == to) return row.kernel;
   }

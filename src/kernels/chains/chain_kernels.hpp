@@ -34,6 +34,9 @@ struct BlockArgs {
   std::byte* result = nullptr;
   int64_t count = 0;
   const void* attributes = nullptr;
+  // Memory that the next block will need. Kernels ask for four bytes of it for each element, as they go: otherwise a
+  // chain would wait for memory and compute by turns.
+  const std::byte* ahead = nullptr;
 };
 
 // Returns false to leave the block to the operator's own evaluate(). Only a kernel whose results are exact may.

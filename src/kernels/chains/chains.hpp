@@ -12,7 +12,11 @@ namespace halfpixel::cpu::HWY_NAMESPACE {
 template <class Visitor>
 HWY_INLINE bool for_each_group(const BlockArgs& given, const Visitor& visit) {
   const BlockArgs args = given;
-  for (int64_t i = 0; i < args.count; i += kGroup) visit(args, std::min(i, args.count - kGroup));
+  for (int64_t i = 0; i < args.count; i += kGroup) {
+    HALFPIXEL_UNROLL
+    for (int line = 0; line < 4; ++line) __builtin_prefetch(args.ahead + 4 * i + line * kLineBytes);
+    visit(args, std::min(i, args.count - kGroup));
+  }
   return true;
 }
 
@@ -22,6 +26,9 @@ HWY_INLINE void map_group(Result* __restrict to, const Arguments* __restrict... 
 #pragma clang loop vectorize(assume_safety)
 #else
 #pragma GCC ivdep
+#if HWY_TARGET == HWY_AVX3
+#pragma GCC unroll 4
+#endif
 #endif
   for (int i = 0; i < kGroup; ++i) to[i] = kFunction(from[i]...);
 }

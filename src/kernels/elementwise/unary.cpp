@@ -13,6 +13,8 @@ namespace {
 
 using enum Unary::Kind;
 
+constexpr int64_t kFloatsAhead = 512;
+
 template <Unary::Kind kKind>
 HWY_INLINE Vec apply(Vec x, [[maybe_unused]] Vec alpha, [[maybe_unused]] Vec beta) {
   if constexpr (kKind == kNeg) return negated(x);
@@ -77,6 +79,11 @@ void map(const Unary& op, Pixels input, const Output& given) {
     }
 #endif
     for (; channel <= last; channel += kLanes) {
+      // A long function fills the core's window, which then no longer reaches the next loads by itself.
+      if constexpr (HWY_ARCH_X86) {
+        __builtin_prefetch(from + channel + kFloatsAhead);
+        __builtin_prefetch(to + channel + kFloatsAhead);
+      }
       Vec result = apply<kKind>(load(from + channel), alpha, beta);
       if (residual.data != nullptr) result = add(result, load(residual.data + pixel * residual.stride + channel));
       if (channel < last) {

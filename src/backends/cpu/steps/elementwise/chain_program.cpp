@@ -35,9 +35,10 @@ class ChainCompiler {
       for (int32_t& operand : link.operands) operand = values[operand];
       values.push_back(add_link(link.op, link.operands));
     }
-    // The last instruction writes the result, so a cast to the same type at the end still needs one.
+    // The last instruction writes the result, and there must be one.
     const int32_t result = values.back();
-    if (result != last_value() || program_.instructions.empty()) emit_cast(result, type(result));
+    while (!program_.instructions.empty() && last_value() > result) program_.instructions.pop_back();
+    if (program_.instructions.empty()) emit_cast(result, type(result));
     assign_slots();
     return std::move(program_);
   }
@@ -77,6 +78,10 @@ class ChainCompiler {
   int32_t cast(int32_t x, DType to) {
     const DType from = type(x);
     if (from == to) return x;
+    // Importers widen 16-bit floats for each node, and narrow them again.
+    const Instruction* maker = x >= first_result() ? &program_.instructions[x - first_result()] : nullptr;
+    if (maker != nullptr && maker->op.is<Cast>() && maker->operand_types[0] == to && wider(to) == from)
+      return maker->operands[0];
     if (table_.cast(from, to) != nullptr) return emit_cast(x, to);
     if (wider(from) != from && wider(from) != to) return cast(cast(x, wider(from)), to);
     if (is_small_integer(to) && from != kUint64) {

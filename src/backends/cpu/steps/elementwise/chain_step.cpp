@@ -56,7 +56,12 @@ class ChainStep final : public Step {
     const Shape& shape = lowering.graph.shape(node.outputs[0]);
     const Extents extents = extents_of(shape);
     count_ = shape.element_count();
-    block_ = std::clamp(count_, kGroup, kBlockBytes / program_->element_bytes);
+    const auto is_spread = [&](ValueId id) {
+      const int64_t count = id == kAbsent ? 1 : lowering.graph.shape(id).element_count();
+      return count > 1 && count < count_;
+    };
+    const bool needs_no_cache = program_->registers == 0 && std::ranges::none_of(node.inputs, is_spread);
+    block_ = std::clamp(count_, kGroup, kBlockBytes * (needs_no_cache ? 4 : 1) / program_->element_bytes);
     unit_ = extents.width * extents.channels;
     units_are_rows = extents.rows >= kFewRows && unit_ <= kLongRow;
     if (!units_are_rows) unit_ = block_;
@@ -95,6 +100,8 @@ class ChainStep final : public Step {
   struct Frame {
     const Task& task;
     std::array<BlockOperand, ChainProgram::kMaxSlots> slots = {};
+    std::array<const std::byte*, kMaxPorts> ahead = {};  // The next block of each whole operand, and of the result.
+    size_t streams = 0;
     uint32_t tiled = 0;  // The sources that prepare() has spread.
   };
 
@@ -172,12 +179,14 @@ class ChainStep final : public Step {
       // Rather than a short block, compute some elements twice.
       block.begin = std::max(std::min(block.begin, block.end - kGroup), range.begin);
       const int64_t done = block.begin - range.begin;
+      frame.streams = 0;
       for (size_t i = 0; i < sources_.size(); ++i) {
         const Source& source = sources_[i];
         const View& view = frame.task.inputs[i];
         const std::byte* data =
             source.is_whole ? start(view, source.element_bytes) + done * source.element_bytes : view.data;
         frame.slots[source.slot] = fetch(frame, i, data, block);
+        if (source.is_whole) frame.ahead[frame.streams++] = data + block.size() * source.element_bytes;
       }
       run_block(frame, block.size(), start(frame.task.outputs[0], result_bytes_) + done * result_bytes_);
     }
@@ -186,6 +195,9 @@ class ChainStep final : public Step {
   void run_block(Frame& frame, int64_t count, std::byte* result) const {
     const auto first_register = static_cast<int32_t>(first_number_ + program_->numbers.size());
     BlockArgs args = {.count = count};
+    frame.ahead[frame.streams++] = result + count * result_bytes_;
+    // The processor sees what a single kernel will need.
+    size_t stream = program_->instructions.size() > 1 ? 0 : frame.streams;
     for (const ChainProgram::Instruction& instruction : program_->instructions) {
       for (size_t i = 0; i < instruction.operands.size(); ++i) args.operands[i] = frame.slots[instruction.operands[i]];
       if (instruction.result != ChainProgram::kResult) {
@@ -194,6 +206,7 @@ class ChainStep final : public Step {
       } else {
         args.result = count >= kGroup ? result : program_register(frame, program_->registers);
       }
+      args.ahead = stream < frame.streams ? frame.ahead[stream++] : args.result;
       execute(instruction, args);
     }
     if (count < kGroup) std::memcpy(result, args.result, count * result_bytes_);
