@@ -123,7 +123,8 @@ constexpr Row kRows[] = {
 }  // namespace
 
 BlockKernel cast_kernel(DType from, DType to) {
-  if (is_integer(from) && is_integer(to) && size_of(from) == size_of(to)) {
+  const bool keeps_bits = from == to || (is_integer(from) && is_integer(to) && size_of(from) == size_of(to));
+  if (keeps_bits && to != kBool) {
     constexpr BlockKernel kCopies[] = {map_block<convert<uint8_t, uint8_t>>, map_block<convert<uint16_t, uint16_t>>,
                                        map_block<convert<uint32_t, uint32_t>>, map_block<convert<uint64_t, uint64_t>>};
     return kCopies[std::countr_zero(size_of(to))];
