@@ -5,3 +5,5 @@ halfpixel_keep_small(attributes.cpp custom.cpp resize_match.cpp)
 halfpixel_keep_small(fourier.cpp integer_lstm.cpp integer_svdf.cpp recurrent.cpp)
 # The CPU backend runs these as they are.
 halfpixel_optimize_sources(2 nms.cpp non_max_suppression.cpp quantized_rows.cpp)
+# A root that may set errno cannot be vector code.
+set_source_files_properties(generate.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -fno-math-errno)

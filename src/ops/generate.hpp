@@ -1,6 +1,7 @@
 // Operators that make a tensor from sizes alone.
 #pragma once
 
+#include "core/integers.hpp"
 #include "ops/op.hpp"
 
 namespace halfpixel {
@@ -34,6 +35,7 @@ struct Noise {
   static std::string_view name() { return "Noise"; }
   static TensorType infer(const Operands& in);
   void evaluate(const Operands& in, Tensor& out) const;
+  void evaluate_part(const Operands& in, Tensor& out, Interval positions) const;
 
   static TensorType key_type() { return {DType::kUint64, {2}}; }
   // Bits that look unrelated to those of any other pair.

@@ -1,12 +1,16 @@
 #include "ops/nms.hpp"
-#include "core/cancellation.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <tuple>
+#include <utility>
 #include <vector>
+
+#include "core/cancellation.hpp"
+#include "ops/sorting.hpp"
 
 namespace halfpixel {
 namespace {
@@ -16,11 +20,6 @@ namespace {
 using Floats [[gnu::vector_size(16)]] = float;
 using Integers [[gnu::vector_size(16)]] = int32_t;
 constexpr size_t kLanes = 4;
-
-template <class T>
-struct Measured {
-  T x0, y0, x1, y1, area;
-};
 
 float extra_length(Edges edges) { return edges == Edges::kPixels ? 1 : 0; }
 
@@ -60,18 +59,25 @@ auto is_too_much(T share, const Suppression& rule) {
   return rule.edges == Edges::kOpen ? share > rule.max_overlap : !(share <= rule.max_overlap);
 }
 
-// The boxes that came before, four to a group.
+template <class Vector, class T>
+Vector four_of(const std::array<T, BoxGroup::kSize>& values, size_t first) {
+  Vector four;
+  std::memcpy(&four, &values[first], sizeof four);
+  return four;
+}
+
+inline Measured<Floats> four_of(const BoxGroup& group, size_t i) {
+  const auto& [x0, y0, x1, y1, area] = group.boxes;
+  return {four_of<Floats>(x0, i), four_of<Floats>(y0, i), four_of<Floats>(x1, i), four_of<Floats>(y1, i),
+          four_of<Floats>(area, i)};
+}
+
+// The boxes that came before.
 class Betters {
  public:
-  struct Group {
-    Measured<Floats> boxes = {};
-    Integers labels = {-1, -1, -1, -1};  // Of an empty lane.
-    Floats most_overlap = {};            // With a still better box.
-  };
-
   // Each thread keeps one, so that a run allocates only if it has more boxes than any before.
   static Betters& cleared() {
-    constexpr size_t kUsualGroups = 256;
+    constexpr size_t kUsualGroups = 64;
     thread_local Betters own;
     own.groups_.reserve(kUsualGroups);
     own.groups_.clear();
@@ -79,11 +85,13 @@ class Betters {
     return own;
   }
 
-  std::span<const Group> groups() const { return groups_; }
+  size_t count() const { return count_; }
+  const BoxGroup& group_of(size_t box) const { return groups_[box / BoxGroup::kSize]; }
 
   void add(const Measured<float>& box, int32_t label, float most_overlap = 0) {
-    const size_t lane = count_++ % kLanes;
-    Group& group = lane == 0 ? groups_.emplace_back() : groups_.back();
+    const size_t lane = count_++ % BoxGroup::kSize;
+    if (lane == 0) groups_.emplace_back().labels.fill(-1);
+    BoxGroup& group = groups_.back();
     group.boxes.x0[lane] = box.x0;
     group.boxes.y0[lane] = box.y0;
     group.boxes.x1[lane] = box.x1;
@@ -94,9 +102,13 @@ class Betters {
   }
 
   bool suppress(const Measured<float>& box, int32_t label, const Suppression& rule) const {
+    if (rule.search != nullptr) return rule.search(groups_, box, label, rule);
     const Measured<Floats> copies = in_every_lane(box);
-    for (const Group& group : groups_) {
-      const Integers hits = is_too_much(overlap_of(group.boxes, copies, rule.edges), rule) & (group.labels == label);
+    for (size_t first = 0; first < count_; first += kLanes) {
+      const BoxGroup& group = group_of(first);
+      const size_t i = first % BoxGroup::kSize;
+      const Integers hits = is_too_much(overlap_of(four_of(group, i), copies, rule.edges), rule) &
+                            (four_of<Integers>(group.labels, i) == label);
       const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(hits);
       if ((low | high) != 0) return true;
     }
@@ -104,7 +116,7 @@ class Betters {
   }
 
  private:
-  std::vector<Group> groups_;
+  std::vector<BoxGroup> groups_;
   size_t count_ = 0;
 };
 
@@ -129,17 +141,52 @@ bool suppresses(const Candidate& better, const Candidate& other, const Suppressi
   return other.label == better.label && is_too_much(overlap(better.box, other.box, rule.edges), rule);
 }
 
-// Few of thousands are wanted, so they come off a heap. It lies backwards, and so gives up its places from the front.
+// Where most candidates will be looked at, a radix sort is several times quicker than a heap. It keeps the order of
+// equal scores, so they must come in the order that breaks ties. Returns whether it sorted them.
+bool sort_if_quicker(std::span<Candidate> candidates, const Suppression& rule) {
+  constexpr size_t kFewest = 48;
+  constexpr size_t kMost = 8192;
+  constexpr size_t kSeenForEachKept = 8;
+  thread_local std::vector<SortItem> room;
+  room.reserve(2 * kMost);
+  const size_t count = candidates.size();
+  const auto tie_breaker = [](const Candidate& one) { return std::pair(one.index, one.label); };
+  if (count < kFewest || count > kMost || std::min(rule.max_kept, rule.max_considered) < count / kSeenForEachKept ||
+      !std::ranges::is_sorted(candidates, {}, tie_breaker)) {
+    return false;
+  }
+  room.resize(2 * count);
+  for (size_t i = 0; i < count; ++i) {
+    const auto* score = reinterpret_cast<const std::byte*>(&candidates[i].score);
+    room[i] = {~sort_key(DType::kFloat32, score), static_cast<int32_t>(i)};
+  }
+  // Each cycle of the permutation is followed once, and its places are marked as filled.
+  const std::span<SortItem> order = sort_by_key(room);
+  for (int32_t start = 0; start < std::ssize(order); ++start) {
+    const Candidate first = candidates[start];
+    int32_t place = start;
+    while (order[place].position != start) {
+      candidates[place] = candidates[order[place].position];
+      place = std::exchange(order[place].position, place);
+    }
+    candidates[place] = first;
+    order[place].position = place;
+  }
+  return true;
+}
+
+// If few of thousands are wanted, they come off a heap. It lies backwards, and so gives up its places from the front.
 size_t keep_best(std::span<Candidate> candidates, Suppression rule) {
   const auto ranks_after = [](const Candidate& a, const Candidate& b) { return ranks_before(b, a); };
-  std::make_heap(candidates.rbegin(), candidates.rend(), ranks_after);
+  const bool is_sorted = sort_if_quicker(candidates, rule);
+  if (!is_sorted) std::make_heap(candidates.rbegin(), candidates.rend(), ranks_after);
   Betters& betters = Betters::cleared();
   size_t kept = 0;
   const auto unseen = candidates.rend() - static_cast<ptrdiff_t>(std::min(candidates.size(), rule.max_considered));
   Checkpoints checkpoints;
   for (auto end = candidates.rend(); end != unseen && kept < rule.max_kept;) {
     checkpoints.after(static_cast<int64_t>(kept));
-    std::pop_heap(candidates.rbegin(), end, ranks_after);
+    if (!is_sorted) std::pop_heap(candidates.rbegin(), end, ranks_after);
     const Candidate next = *--end;
     const Measured<float> box = measured(next.box, rule.edges);
     if (betters.suppress(box, next.label, rule)) continue;
@@ -191,9 +238,12 @@ std::span<Candidate> decay(std::span<Candidate> candidates, const Suppression& r
     const Measured<Floats> copies = in_every_lane(box);
     Floats most = {};
     Floats lowest = Floats{} + (how.gaussian ? 0.0F : 1.0F);  // Of the exponents, or of the factors.
-    for (const Betters::Group& group : betters.groups()) {
-      const Floats u = group.labels == next.label ? overlap_of(group.boxes, copies, rule.edges) : Floats{};
-      const Floats m = group.most_overlap;
+    for (size_t first = 0; first < betters.count(); first += kLanes) {
+      const BoxGroup& group = betters.group_of(first);
+      const size_t i = first % BoxGroup::kSize;
+      const Integers is_rival = four_of<Integers>(group.labels, i) == next.label;
+      const Floats u = is_rival ? overlap_of(four_of(group, i), copies, rule.edges) : Floats{};
+      const auto m = four_of<Floats>(group.most_overlap, i);
       most = greatest(most, u);
       lowest = least(lowest, how.gaussian ? (m * m - u * u) * how.sharpness : (1 - u) / (1 - m));
     }

@@ -1,6 +1,7 @@
 // Non-maximum suppression, for the recipes and for every format's detection operators.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -33,6 +34,25 @@ struct Candidate {
   int32_t index = 0;  // The caller's. Of equal scores, the lower index wins, and then the lower label.
 };
 
+template <class T>
+struct Measured {
+  T x0, y0, x1, y1, area;
+};
+
+// Boxes that have been kept, laid out for vectors.
+struct BoxGroup {
+  static constexpr size_t kSize = 16;
+
+  Measured<std::array<float, kSize>> boxes;
+  std::array<int32_t, kSize> labels;      // -1 for an empty place.
+  std::array<float, kSize> most_overlap;  // With a still better box.
+};
+
+// Whether one of the better boxes suppresses this one.
+struct Suppression;
+using OverlapSearch = bool (*)(std::span<const BoxGroup> betters, const Measured<float>& box, int32_t label,
+                               const Suppression& rule);
+
 struct Suppression {
   float max_overlap = 0.5F;  // A box that overlaps a better one of its label by more than this is dropped.
   size_t max_kept = SIZE_MAX;
@@ -41,6 +61,7 @@ struct Suppression {
   // Without `blend` only.
   size_t max_considered = SIZE_MAX;  // The rest are dropped unseen.
   float tightening = 1;              // Each kept box multiplies max_overlap by this, while that is above 0.5.
+  OverlapSearch search = nullptr;    // A kernel with longer vectors than the plain loop has.
 };
 
 // Moves the survivors to the front, best first, and returns them. After a thread's first call, it allocates only

@@ -65,7 +65,7 @@ bool precedes(Order order, const Candidate& a, const Candidate& b) {
 }
 
 // Leaves one image's detections in `found`, in no order.
-void select(const NonMaxSuppression& op, const Operands& in, int64_t image, std::vector<Candidate>& found) {
+void select(const NonMaxSuppression& op, const Operands& in, int64_t image, OverlapSearch search, std::vector<Candidate>& found) {
   const int64_t classes = in.shape(1)[1];
   const int64_t count = in.shape(1)[2];
   const int64_t boxes_each = in.rank(0) == 4 ? classes : 1;
@@ -73,7 +73,8 @@ void select(const NonMaxSuppression& op, const Operands& in, int64_t image, std:
                             .max_kept = static_cast<size_t>(max_per_class(op, in)),
                             .edges = op.edges,
                             .max_considered = static_cast<size_t>(op.max_considered),
-                            .tightening = op.tightening};
+                            .tightening = op.tightening,
+.search = search};
   found.clear();
   // Once there are enough, a box that is no better than them all matters no more: it could suppress only boxes that
   // are lower still.
@@ -122,7 +123,7 @@ std::vector<TensorType> NonMaxSuppression::infer(const Operands& in) const {
   return types;
 }
 
-void NonMaxSuppression::evaluate(const Operands& in, std::span<Tensor> out) const {
+void NonMaxSuppression::evaluate(const Operands& in, std::span<Tensor> out, OverlapSearch search) const {
   for (Tensor& table : out) std::ranges::fill_n(table.data(), static_cast<ptrdiff_t>(table.byte_size()), std::byte{});
   if (out[1].size() == 0) return;
   const Shape& scores = in.shape(1);
@@ -131,7 +132,7 @@ void NonMaxSuppression::evaluate(const Operands& in, std::span<Tensor> out) cons
   int64_t* position = out[1].values<int64_t>().data();
   float* detection = lists_boxes ? out[2].values<float>().data() : nullptr;
   for (int64_t image = 0; image < scores[0]; ++image) {
-    select(*this, in, image, found);
+    select(*this, in, image, search, found);
     const auto in_order = [&](const Candidate& a, const Candidate& b) { return precedes(order, a, b); };
     if (!std::ranges::is_sorted(found, in_order)) std::ranges::sort(found, in_order);
     out[0].values<int64_t>()[image] = std::ssize(found);

@@ -38,7 +38,7 @@ struct NonMaxSuppression {
   static constexpr uint32_t kShapeOperands = operand_set(2);
   static std::string_view name() { return "NonMaxSuppression"; }
   std::vector<TensorType> infer(const Operands& in) const;
-  void evaluate(const Operands& in, std::span<Tensor> out) const;
+  void evaluate(const Operands& in, std::span<Tensor> out, OverlapSearch search = nullptr) const;
 };
 
 }  // namespace halfpixel

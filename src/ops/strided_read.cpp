@@ -42,6 +42,26 @@ StridedRead coalesce(const StridedRead& read) {
   return merged.extents.empty() ? StridedRead{{1}, {1}, read.offset} : merged;
 }
 
+// Each axis of the second is a digit of a position in the first's result. It is cut where it spans several of that
+// result's axes.
+std::optional<StridedRead> compose(const StridedRead& first, const StridedRead& second) {
+  StridedRead both{{}, {}, first.offset};
+  const Shape dense = dense_strides(first.extents);
+  for (size_t digit = 0; digit < second.extents.size(); ++digit) {
+    const int64_t low = second.strides[digit];
+    const int64_t high = low * second.extents[digit];
+    for (size_t axis = 0; axis < dense.size(); ++axis) {
+      const int64_t from = std::max(low, dense[axis]);
+      const int64_t to = std::min(high, dense[axis] * first.extents[axis]);
+      if (from >= to) continue;
+      if (from % dense[axis] != 0 || from % low != 0 || to % from != 0 || both.extents.size() == kMaxRank) return {};
+      both.extents.push_back(to / from);
+      both.strides.push_back(from / dense[axis] * first.strides[axis]);
+    }
+  }
+  return coalesce(both);
+}
+
 void copy_strided(const StridedRead& read, const Tensor& from, Tensor& to) {
   const StridedRead merged = coalesce(read);
   const auto bytes = static_cast<int64_t>(size_of(from.dtype()));

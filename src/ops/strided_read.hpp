@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "halfpixel/tensor.hpp"
 
@@ -16,6 +17,10 @@ struct StridedRead {
 
 // The same read with the fewest axes, and at least one.
 StridedRead coalesce(const StridedRead& read);
+
+// One read that gives what `second` makes of the result of `first`, if strides can say it. `second` must read each
+// element once, as a transpose does.
+std::optional<StridedRead> compose(const StridedRead& first, const StridedRead& second);
 
 void copy_strided(const StridedRead& read, const Tensor& from, Tensor& to);
 // `count` elements of any type, between tensors of that type.

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <functional>
 #include <vector>
 
 namespace halfpixel {
@@ -33,6 +35,21 @@ TEST(Nms, ASuppressedBoxSuppressesNoOther) {
 TEST(Nms, TiesGoToTheLowerIndexAndLabelsStayApart) {
   const Box box = {0, 0, 1, 1};
   EXPECT_EQ(survivors({{box, 0.5F, 0, 7}, {box, 0.5F, 1, 5}, {box, 0.5F, 0, 3}}, {}), (std::vector{3, 5}));
+}
+
+// So many are sorted by radix, unless few are wanted.
+TEST(Nms, ManyBoxesApartComeBestFirst) {
+  std::vector<Candidate> apart;
+  std::vector<int32_t> expected;
+  for (int32_t i = 0; i < 200; ++i) {
+    const auto x = static_cast<float>(2 * i);
+    apart.push_back({{x, 0, x + 1, 1}, static_cast<float>(i * 37 % 23 - 11) / 7, 0, i});
+    expected.push_back(i);
+  }
+  std::ranges::stable_sort(expected, std::greater(), [&](int32_t i) { return apart[i].score; });
+  EXPECT_EQ(survivors(apart, {}), expected);
+  expected.resize(5);
+  EXPECT_EQ(survivors(apart, {.max_kept = 5}), expected);
 }
 
 }  // namespace

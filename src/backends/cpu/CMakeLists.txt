@@ -21,4 +21,4 @@ halfpixel_optimize_sources(2 executable.cpp steps/fused_step.cpp steps/products/
 # These loop over elements themselves.
 halfpixel_optimize_sources(2 steps/indexing/combine.cpp steps/movement/cells.cpp)
 # And these only plan how elements move.
-halfpixel_keep_small(steps/indexing/addressing.cpp)
+halfpixel_keep_small(moves.cpp steps/indexing/addressing.cpp)

@@ -8,6 +8,7 @@
 #include "backends/cpu/fusion.hpp"
 #include "backends/cpu/halves.hpp"
 #include "backends/cpu/lowering.hpp"
+#include "backends/cpu/moves.hpp"
 #include "backends/cpu/rewrite.hpp"
 #include "passes/fuse_chains.hpp"
 #include "passes/passes.hpp"
@@ -45,6 +46,7 @@ class CpuBackend final : public Host {
       if (std::optional<Graph> item = cpu::graph_of_one_item(graph))
         return cpu::item_by_item(prepare(std::move(*item), weights), graph);
     }
+    graph = cpu::simplify_moves(std::move(graph));
     graph = cpu::rewrite_for_kernels(std::move(graph), weights);
     graph = recognize_squares(recognize_attention(recognize_normalizations(std::move(graph))));
     graph = cpu::fuse_for_kernels(std::move(graph), machine_);

@@ -1,4 +1,6 @@
 // Operators that find positions, or write at them.
+#include <algorithm>
+#include <bit>
 #include <limits>
 
 #include "formats/common/detection.hpp"
@@ -19,13 +21,20 @@ Results unique(const NodeReader& node) {
   return {groups.values.id, groups.of_slices.as(index_type(node.options<schema::UniqueOptions>().type())).id};
 }
 
-// How many boundaries are at or below each element.
+// How many boundaries each element is not below, by a binary search. Infinities fill the table to a whole tree.
 Results bucketize(const NodeReader& node) {
   const std::span<const float> listed = elements(node.options<schema::BucketizeOptions>().boundaries());
-  const Var x = node.var(0).as(DType::kFloat64).with_trailing_axes(1);
-  const Var boundaries = x.other(
-      node.builder().constant(Tensor::from_bytes(DType::kFloat32, {std::ssize(listed)}, std::as_bytes(listed))));
-  return {(boundaries.as(x.dtype()) <= x).as(DType::kInt32).reduced(Reduce::Kind::kSum, {-1}, false).id};
+  if (!std::ranges::is_sorted(listed)) throw invalid("its boundaries are not in ascending order").remedy("sort them");
+  const Var x = node.var(0).dtype() == DType::kFloat32 ? node.var(0) : node.var(0).as(DType::kFloat64);
+  std::vector<float> tree(std::bit_ceil(listed.size() + 2), std::numeric_limits<float>::infinity());
+  std::ranges::copy(listed, tree.begin() + 1);
+  const Var table = x.other(node.builder().constant(Tensor::from({std::ssize(tree)}, tree))).as(x.dtype());
+  Var passed = x.other(node.builder().scalar(DType::kInt32, 0));
+  for (size_t step = tree.size() / 2; step > 0; step /= 2) {
+    const Var further = passed + static_cast<double>(step);
+    passed = where(x < table.apply(Gather{0}, {further}), passed, further);
+  }
+  return {passed.apply(Binary::Kind::kMin, passed.number(static_cast<double>(listed.size()))).id};
 }
 
 Results diagonal_matrix(const NodeReader& node) {
@@ -81,9 +90,14 @@ Results update_slice(const NodeReader& node) {
   const Var first = x.other(node.list(2))
                         .apply(Binary::Kind::kMin, x.sizes() - update.sizes())
                         .apply(Binary::Kind::kMax, x.ints({0}));
-  Var places = first.number(0);
-  for (int64_t axis = 0; axis < x.rank(); ++axis)
-    places = places * x.size(axis) + first.at(0, axis) + positions(update, axis);
+  // The offsets within the update, and the strides, follow from the sizes alone.
+  Var offsets = first.number(0);
+  Var strides = x.ints({});
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    offsets = offsets * x.size(axis) + positions(update, axis);
+    strides = join({strides * x.size(axis), x.ints({1})});
+  }
+  const Var places = offsets + (first * strides).reduced(Reduce::Kind::kSum, {0});
   return {
       x.reshaped({-1}).apply(ScatterElements{0}, {places.reshaped({-1}), update.reshaped({-1})}).reshaped_like(x).id};
 }

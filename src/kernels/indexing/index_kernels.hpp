@@ -8,6 +8,7 @@
 
 #include "kernels/kernels.hpp"
 #include "ops/grid_sample.hpp"
+#include "ops/nms.hpp"
 
 namespace halfpixel::cpu {
 
@@ -113,6 +114,8 @@ struct IndexKernels {
   int64_t (*keep_keys)(const int32_t* keys, int64_t count, int32_t floor, int64_t enough, KeyList kept);
   // How many keys are greater than each, or equal and earlier. It takes quadratic time, and has no branch to miss.
   void (*rank_keys)(const int32_t* keys, int64_t count, int32_t* ranks);
+
+  OverlapSearch overlaps_any;
 
   void (*find_taps)(const GridArgs& args, const PointTaps& taps);
   // The last two read whole vectors of channels. `zeros` is a pixel of them.

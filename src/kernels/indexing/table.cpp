@@ -14,6 +14,7 @@ const IndexKernels kIndexKernels = {
     .group_maxima = group_maxima,
     .keep_keys = keep_keys,
     .rank_keys = rank_keys,
+    .overlaps_any = overlaps_any,
     .find_taps = find_taps,
     .blend_taps = blend_taps,
     .pool_bin = pool_bin,

@@ -28,29 +28,29 @@ HWY_INLINE hn::Vec<Ints> take(Ints lanes, hn::Vec<Ints> so_far, hn::Vec<Ints> wi
   return hn::IfThenElse(hn::Lt(choice, hn::Zero(lanes)), so_far, taken);
 }
 
-// With kWindows 0, there may be any number.
-template <class Lanes, int kWindows>
-HWY_INLINE void permute_rows(ByteRows rows, const Permutation how) {
+// The first few windows are not a loop, since a branch that is never taken costs less than one that turns back.
+template <class Lanes>
+HWY_INLINE void permute(ByteRows rows, const Permutation how) {
   constexpr int64_t kBytes = sizeof(hn::Vec<Lanes>);
+  constexpr int64_t kUnrolled = 4;
   const Lanes lanes;
-  const int64_t windows = kWindows > 0 ? kWindows : how.windows;
+  const int64_t last = how.row_bytes - kBytes;
   for (; rows.count > 0; --rows.count, rows.from += rows.from_step, rows.to += rows.to_step) {
     const int64_t* offset = how.offsets;
     const std::byte* choice = how.choices;
-    for (int64_t at = 0; at < how.row_bytes; at += kBytes, offset += windows, choice += windows * kBytes) {
+    for (int64_t at = 0; at < how.row_bytes; at += kBytes, offset += how.windows, choice += how.windows * kBytes) {
       auto result = hn::Zero(lanes);
-      for (int64_t i = 0; i < windows; ++i)
+      const auto take_window = [&](int64_t i) HALFPIXEL_INLINE {
         result = take(lanes, result, load_as(lanes, rows.from + offset[i]), load_as(lanes, choice + i * kBytes));
-      store_as(lanes, result, rows.to + std::min(at, how.row_bytes - kBytes));
+      };
+      take_window(0);
+      if (how.windows > 1) take_window(1);
+      if (how.windows > 2) take_window(2);
+      if (how.windows > 3) take_window(3);
+      for (int64_t i = kUnrolled; HWY_UNLIKELY(i < how.windows); ++i) take_window(i);
+      store_as(lanes, result, rows.to + (at < last ? at : last));
     }
   }
-}
-
-template <class Lanes>
-HWY_INLINE void permute(const ByteRows& rows, const Permutation& how) {
-  if (how.windows == 1) return permute_rows<Lanes, 1>(rows, how);
-  if (how.windows == 2) return permute_rows<Lanes, 2>(rows, how);
-  permute_rows<Lanes, 0>(rows, how);
 }
 
 // Interleaving the first half of the vectors with the second rotates the bits of (vector, lane) by one. So doing that

@@ -7,12 +7,16 @@
 #include "halfpixel/error.hpp"
 #include "ops/axes.hpp"
 #include "ops/concat.hpp"
+#include "ops/conv.hpp"
 #include "ops/cumulative_sum.hpp"
 #include "ops/gather.hpp"
+#include "ops/generate.hpp"
 #include "ops/grid_sample.hpp"
 #include "ops/indexed.hpp"
+#include "ops/non_max_suppression.hpp"
 #include "ops/pad.hpp"
 #include "ops/rearrange.hpp"
+#include "ops/resize.hpp"
 #include "ops/roi_align.hpp"
 #include "ops/roi_pool.hpp"
 #include "ops/top_k.hpp"
@@ -69,6 +73,75 @@ TEST(CpuMovement, ElementsOfEverySize) {
     const ValueId x = any_values(g, any_type(g), uneven_shape(g, g.between(1, 4)));
     const ValueId moved = random_movement(g, x);
     return std::vector{moved, random_movement(g, moved), transpose(g, x, g.permutation(g.rank(x)))};
+  });
+}
+
+TEST(CpuMovement, PermutationsInARow) {
+  expect_cpu_matches_reference({.tolerance = 0, .kernel = "on rearrange"}, [](RandomGraph& g) {
+    Shape shape = Shape::filled(4, 0);
+    for (int64_t& length : shape) length = g.pick({2, 3, 4, 6, 8, 12});
+    ValueId x = any_values(g, any_type(g), shape);
+    for (int64_t count = g.between(2, 4); count > 0; --count) {
+      const Shape now = g.shape(x);
+      const TileOrder order = g.pick({TileOrder::kTileMajor, TileOrder::kChannelMajor});
+      if (now[3] % 4 == 0 && g.one_in(2)) {
+        x = g.add(DepthToSpace{2, order}, {x});
+      } else if (now[1] % 2 == 0 && now[2] % 2 == 0 && g.one_in(2)) {
+        x = g.add(SpaceToDepth{2, order}, {x});
+      } else {
+        x = transpose(g, x, g.permutation(4));
+      }
+    }
+    return std::vector{x};
+  });
+}
+
+TEST(CpuMovement, HalvesThatAreOnlyMovedStayNarrow) {
+  const auto make = [](RandomGraph& g) {
+    const DType dtype = g.pick({kFloat16, kBfloat16});
+    const auto widened = [&](int64_t rows) { return cast(g, any_values(g, dtype, {rows, 6}), kFloat32); };
+    const ValueId joined = g.add(Concat{0}, {widened(5), widened(1)});
+    return std::vector{cast(g, g.add(ScatterND{}, {joined, any_indices(g, {2, 1}, {6}), widened(2)}), dtype)};
+  };
+  expect_cpu_matches_reference({.seeds = 10, .tolerance = 0, .kernel = "on scatter"}, make);
+  RandomGraph g(0);
+  const ValueIds outputs = make(g);
+  WeightCache weights;
+  const auto backend = make_cpu_backend(cpu::preferred_machine(), {});
+  for (const StepProfile& step : backend->compile(std::move(g).finish(outputs), weights)->steps())
+    EXPECT_NE(step.op, "Cast");
+}
+
+// As Col2Im is imported.
+TEST(CpuMovement, BlocksAreAddedIntoImages) {
+  expect_cpu_matches_reference({.seeds = 100, .kernel = "OverlapAdd"}, [](RandomGraph& g) {
+    Shape columns = {g.between(1, 3), 1};
+    Shape block = {1};
+    Window window;
+    for (int64_t axes = g.between(1, 3); axes > 0; --axes) {
+      columns.push_back(g.between(3, axes == 1 ? 20 : 5));
+      block.push_back(g.between(1, 3));
+      columns[1] *= block.back();
+      window.strides.push_back(g.between(1, 3));
+      window.dilations.push_back(g.between(1, 2));
+      window.pads_begin.push_back(g.between(0, 1));
+      window.pads_end.push_back(g.between(0, 1));
+    }
+    block.push_back(columns[1]);
+    Tensor identity(kFloat32, block);
+    for (int64_t tap = 0; tap < columns[1]; ++tap) write_real(identity, tap * (columns[1] + 1), 1);
+    const ValueId x = transpose(g, g.random_input(columns), to_channels_last(columns.size()));
+    return std::vector{g.add(ConvTranspose{window}, {x, g.constant(identity)})};
+  });
+}
+
+TEST(CpuResize, AnyType) {
+  expect_cpu_matches_reference({.seeds = 400, .tolerance = 0, .kernel = "on wide resample"}, [](RandomGraph& g) {
+    const ValueId x = any_values(g, g.pick({kInt16, kInt32, kInt64, kFloat64, kInt8}), g.random_shape(2, 4), 30000);
+    const Shape axes = g.permutation(g.rank(x)).slice(0, g.between(1, std::min<int64_t>(std::ssize(g.shape(x)), 3)));
+    if (axes.size() != 2 || !is_integer(g.dtype(x)) || g.one_in(2)) return std::vector{random_resize(g, x, axes)};
+    const Resize op = {.axes = axes, .filter = Resize::Filter::kLinear, .arithmetic = Resize::Arithmetic::kFixed10};
+    return std::vector{g.add(op, {x, kAbsent, g.ints({g.between(1, 12), g.between(1, 12)})})};
   });
 }
 
@@ -170,6 +243,38 @@ TEST(CpuIndexing, RunningTotals) {
     const ValueId x = any_values(g, any_type(g), g.one_in(100) ? Shape::filled(1, 20000) : uneven_shape(g, rank));
     const CumulativeSum op = {g.one_in(3), g.one_in(3), g.pick({kSum, kSum, kProduct})};
     return std::vector{g.add(op, {x, g.ints({g.between(0, static_cast<int64_t>(g.rank(x)) - 1)})})};
+  });
+}
+
+TEST(CpuIndexing, RunningLogSumExp) {
+  expect_cpu_matches_reference({.seeds = 100, .tolerance = 1e-6, .kernel = "on scan"}, [](RandomGraph& g) {
+    const float spread = g.pick({1.0F, 1000.0F});
+    Tensor values = g.floats(uneven_shape(g, 2), -spread, spread);
+    for (float& value : values.values<float>()) {
+      if (g.one_in(100)) value = g.pick({-INFINITY, -INFINITY, -INFINITY, INFINITY, NAN});
+    }
+    const CumulativeSum op = {g.one_in(4), g.one_in(2), CumulativeSum::Total::kLogSumExp};
+    return std::vector{g.add(op, {feed(g, values), g.ints({g.between(0, 1)})})};
+  });
+}
+
+// Whole coordinates make boxes that touch, have no area, or overlap by exactly the limit.
+TEST(CpuIndexing, Suppression) {
+  expect_cpu_matches_reference({.seeds = 150, .tolerance = 0, .kernel = "on suppress"}, [](RandomGraph& g) {
+    const int64_t count = g.between(1, 150);
+    Tensor boxes = g.floats({1, count, 4}, 0, g.pick({6.0F, 100.0F})).cast(kInt32).cast(kFloat32);
+    if (g.one_in(4)) boxes.values<float>()[g.between(0, 4 * count - 1)] = NAN;
+    const NonMaxSuppression op = {g.pick({NonMaxSuppression::Form::kCorners, NonMaxSuppression::Form::kAnyCorners}),
+                                  g.pick({Edges::kOpen, Edges::kClosed, Edges::kPixels})};
+    const ValueId corners = feed(g, boxes);
+    const ValueId scores = g.random_input({1, 2, count});
+    return g.add_node(op, {corners, scores, kAbsent, g.scalar(kFloat32, g.pick({0.0, 0.25, 0.5}))});
+  });
+}
+
+TEST(CpuIndexing, NoiseDoesNotDependOnTheThreads) {
+  expect_cpu_matches_reference({.seeds = 10, .tolerance = 0, .kernel = "on noise"}, [](RandomGraph& g) {
+    return std::vector{g.add(Noise{g.one_in(2), 5}, {g.ints({g.between(1, 9000)})})};
   });
 }
 

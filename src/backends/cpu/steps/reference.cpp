@@ -1,14 +1,18 @@
 #include <array>
 
+#include "backends/cpu/steps/evaluation.hpp"
 #include "backends/cpu/steps/steps.hpp"
 #include "core/error.hpp"
 
 namespace halfpixel::cpu {
 namespace {
 
-class ReferenceStep final : public Step {
+class EvaluationStep final : public Step {
  public:
-  ReferenceStep(Lowering& lowering, const Node& node) : op_(node.op) {
+  EvaluationStep(Lowering& lowering, const Node& node, const Evaluation& evaluation)
+      : op_(node.op), kernels_(*lowering.machine.kernels), run_(evaluation.run) {
+    units = evaluation.units;
+    cycles = evaluation.cycles;
     if (node.inputs.size() + node.outputs.size() > kMaxPorts) {
       throw unsupported("the cpu backend takes at most {} inputs and outputs here", kMaxPorts);
     }
@@ -36,7 +40,7 @@ class ReferenceStep final : public Step {
       results[i] = Tensor::view(output_types_[i].dtype, output_types_[i].shape, task.outputs[i].data);
     }
     try {
-      op_.evaluate(Operands({operands.data(), input_types_.size()}), results);
+      run_(op_, kernels_, Operands({operands.data(), input_types_.size()}), results, task.units);
     } catch (const Error& error) {
       throw error.within(describe_node(profile.name, op_.name()));
     }
@@ -44,14 +48,22 @@ class ReferenceStep final : public Step {
 
  private:
   Op op_;
+  const Kernels& kernels_;
+  decltype(Evaluation::run) run_;
   std::vector<std::optional<TensorType>> input_types_;
   std::vector<TensorType> output_types_;
 };
 
 }  // namespace
 
+void lower_to_evaluation(Lowering& lowering, const Node& node, const Evaluation& evaluation, std::string_view kernel) {
+  lowering.emit(std::make_unique<EvaluationStep>(lowering, node, evaluation), node, kernel);
+}
+
 void lower_to_reference(Lowering& lowering, const Node& node) {
-  lowering.emit(std::make_unique<ReferenceStep>(lowering, node), node, "reference");
+  const auto whole = [](const Op& op, const Kernels& /*kernels*/, const Operands& in, std::span<Tensor> out,
+                        Interval /*units*/) { op.evaluate(in, out); };
+  lower_to_evaluation(lowering, node, {whole}, "reference");
 }
 
 }  // namespace halfpixel::cpu

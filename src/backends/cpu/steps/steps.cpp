@@ -4,6 +4,7 @@
 #include "backends/cpu/steps/byte_step.hpp"
 #include "backends/cpu/steps/indexing/indexing.hpp"
 #include "backends/cpu/steps/products/wide_steps.hpp"
+#include "backends/cpu/steps/resize/any_resize.hpp"
 #include "backends/cpu/steps/sequences/sequences.hpp"
 #include "ops/attention.hpp"
 #include "ops/chain.hpp"
@@ -42,7 +43,7 @@ bool lower_floats(Lowering& lowering, const Node& node) {
   if (op.is<Attention>()) return lower_attention(lowering, node);
   if (op.is<Recurrent>()) return lower_recurrent(lowering, node);
   if (op.is<Fourier>()) return lower_fourier(lowering, node);
-  if (op.is<Resize>()) return lower_resize(lowering, node);
+  if (op.is<Resize>()) return lower_resize(lowering, node) || lower_any_resize(lowering, node);
   if (op.is<Quantize>()) return lower_quantize(lowering, node);
   if (op.is<QuantizationRange>()) return lower_quantization_range(lowering, node);
   return false;
@@ -56,7 +57,7 @@ bool lower_bytes(Lowering& lowering, const Node& node) {
   if (op.is<Pool>()) return lower_byte_pool(lowering, node);
   if (op.is<QuantizedBinary>()) return lower_quantized_binary(lowering, node);
   if (op.is<QuantizedMean>()) return lower_quantized_mean(lowering, node);
-  if (op.is<Resize>()) return lower_byte_resize(lowering, node);
+  if (op.is<Resize>()) return lower_byte_resize(lowering, node) || lower_any_resize(lowering, node);
   if (op.is<Dequantize>()) return lower_dequantize(lowering, node);
   return false;
 }
@@ -83,7 +84,7 @@ bool lower_to_kernel(Lowering& lowering, const Node& node) {
   if (op.is<Lookup>() && is_byte(dtype) && lower_lookup(lowering, node)) return true;
   if (op.is<Lookup, QuantizedSoftmax, QuantizedLogSoftmax, QuantizedL2Normalize>())
     return lower_quantized_rows(lowering, node);
-  if (dtype != DType::kFloat32 && !is_byte(dtype)) return false;
+  if (dtype != DType::kFloat32 && !is_byte(dtype)) return lower_any_resize(lowering, node);
   return is_byte(dtype) ? lower_bytes(lowering, node) : lower_floats(lowering, node);
 }
 

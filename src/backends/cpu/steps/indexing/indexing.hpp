@@ -5,7 +5,7 @@
 
 namespace halfpixel::cpu {
 
-// Any of those below.
+// Any of those below, and NonMaxSuppression, Noise and OverlapAdd.
 bool lower_indexing(Lowering& lowering, const Node& node);
 
 // Every gather and scatter.

@@ -144,6 +144,28 @@ bool moves_whole_cells(const Graph& graph, const Node& node, const StridedRead& 
          std::all_of(read.strides.begin(), read.strides.end() - 1, is_even);
 }
 
+// Reads of which one of the last two axes is consecutive are about as fast as a copy.
+bool is_quick(const StridedRead& read) {
+  const size_t rank = read.strides.size();
+  return read.strides[rank - 1] == 1 || (rank > 1 && read.strides[rank - 2] == 1);
+}
+
+bool is_permutation(const Op& op) { return op.is<Transpose, DepthToSpace, SpaceToDepth>(); }
+
+// A permutation of a permutation is one, as where a pixel shuffle is asked for with its channels first. The steps
+// that made what it skips are dropped, unless something else reads that.
+void skip_permutations(const Graph& graph, ValueId& x, StridedRead& read) {
+  constexpr int kMaxDepth = 4;
+  std::optional<StridedRead> longer = read;
+  const Node* node = graph.producer(x);
+  for (int depth = 0; depth < kMaxDepth && node != nullptr && is_permutation(node->op); ++depth) {
+    longer = compose(coalesce(read_of(node->op, GraphOperands(graph, node->inputs))), *longer);
+    if (!longer) return;
+    if (is_quick(*longer)) std::tie(x, read) = std::pair(node->inputs[0], *longer);
+    node = graph.producer(node->inputs[0]);
+  }
+}
+
 }  // namespace
 
 Port read_expanded(Lowering& lowering, const Node& node, ValueId operand) {
@@ -165,8 +187,9 @@ void lower_strided_read(Lowering& lowering, const Node& node, const StridedRead&
     read.extents.back() /= 2;
     for (size_t axis = 0; axis + 1 < read.strides.size(); ++axis) read.strides[axis] /= 2;
   }
-  const ValueId x = node.inputs[0];
+  ValueId x = node.inputs[0];
   const ValueId y = node.outputs[0];
+  if (!is_half && is_permutation(node.op)) skip_permutations(lowering.graph, x, read);
   auto step = std::make_unique<StridedCopy>(*lowering.machine.kernels, read, size_of(lowering.graph.dtype(x)));
   const MovedPorts ports(lowering, node);
   step->inputs = {is_half ? lowering.read(x, kDenseExact, FloatFormat::half()) : ports.read(x)};

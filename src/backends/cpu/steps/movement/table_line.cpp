@@ -62,7 +62,7 @@ bool TableLine::find_windows(int64_t lane_bytes, int64_t lanes) {
     if (windows_ > 1 && 2 * windows_ * in_cell > lanes) return false;
   }
   offsets_.resize(vectors * windows_);
-  choices_.resize(offsets_.size() * lanes * lane_bytes);
+  choices_ = Tensor::uninitialized(DType::kUint8, {std::ssize(offsets_) * lanes * lane_bytes});
   std::byte* choice = choices_.data();
   for (int64_t i = 0; i < std::ssize(offsets_); ++i) {
     const int64_t start = starts[i / windows_ * lanes + i % windows_];

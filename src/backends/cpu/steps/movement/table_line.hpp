@@ -29,7 +29,7 @@ class TableLine {
   decltype(IndexKernels::permute_bytes) permute_ = nullptr;
   int64_t windows_ = 0;
   std::vector<int64_t> offsets_;
-  std::vector<std::byte> choices_;
+  Tensor choices_;  // Of bytes, and aligned.
 };
 
 }  // namespace halfpixel::cpu
