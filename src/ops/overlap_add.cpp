@@ -33,7 +33,7 @@ Interval landing(const WindowAxis& axis, int64_t k) {
 }
 
 // Blocks of a fixed length become vector code.
-void add_row(const float* __restrict from, int64_t count, float* __restrict to, int64_t stride) {
+[[gnu::always_inline]] inline void add_row(const float* __restrict from, int64_t count, float* __restrict to, int64_t stride) {
   constexpr int64_t kBlock = 8;
   int64_t i = 0;
   for (; stride == 1 && i + kBlock <= count; i += kBlock) {

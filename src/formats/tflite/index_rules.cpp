@@ -58,9 +58,13 @@ Results segments(const NodeReader& node, Var count, ScatterUpdate update, double
   return {empty.apply(ScatterND{update}, {places, x}).sliced(0, 1).id};
 }
 
+// The greatest segment is the last, and a negative one is out of range.
 Results sorted_segment_sum(const NodeReader& node) {
-  const Var listed = node.var(0).other(node.list(1));
-  return segments(node, join({listed.ints({-1}), listed}).reduced(Reduce::Kind::kMax, {0}) + 1, ScatterUpdate::kAdd, 0);
+  const Var x = node.var(0);
+  const Var listed = x.other(node.list(1));
+  const Var count = listed.reduced(Reduce::Kind::kMax, {0}).apply(Binary::Kind::kMax, listed.number(-1)) + 1;
+  const Var places = where(listed < 0, listed - count, listed).with_trailing_axes(1);
+  return {x.number(0).expanded({count, x.sizes(1)}).apply(ScatterND{ScatterUpdate::kAdd}, {places, x}).id};
 }
 
 template <ScatterUpdate kUpdate>

@@ -144,10 +144,11 @@ bool moves_whole_cells(const Graph& graph, const Node& node, const StridedRead& 
          std::all_of(read.strides.begin(), read.strides.end() - 1, is_even);
 }
 
-// Reads of which one of the last two axes is consecutive are about as fast as a copy.
+// A read is about as fast as a copy if one of its last two axes is long and takes short steps.
 bool is_quick(const StridedRead& read) {
-  const size_t rank = read.strides.size();
-  return read.strides[rank - 1] == 1 || (rank > 1 && read.strides[rank - 2] == 1);
+  const auto is_close = [&](size_t axis) { return read.strides[axis] <= 4 && read.extents[axis] >= kFewRows; };
+  const size_t last = read.strides.size() - 1;
+  return is_close(last) || (last > 0 && read.strides[last - 1] == 1 && is_close(last - 1));
 }
 
 bool is_permutation(const Op& op) { return op.is<Transpose, DepthToSpace, SpaceToDepth>(); }
