@@ -64,7 +64,8 @@ inline float logarithm(float x) {
 inline float cosine_of_turns(float t) {
   const float a = (std::abs(t - 0.5F) - 0.25F) * (2 * std::numbers::pi_v<float>);
   const float z = a * a;
-  return a * (1 + z * (-1.0F / 6 + z * (1.0F / 120 + z * (-1.0F / 5040 + z * (1.0F / 362880 - z * (1.0F / 39916800))))));
+  return a *
+         (1 + z * (-1.0F / 6 + z * (1.0F / 120 + z * (-1.0F / 5040 + z * (1.0F / 362880 - z * (1.0F / 39916800))))));
 }
 
 }  // namespace

@@ -65,7 +65,8 @@ bool precedes(Order order, const Candidate& a, const Candidate& b) {
 }
 
 // Leaves one image's detections in `found`, in no order.
-void select(const NonMaxSuppression& op, const Operands& in, int64_t image, OverlapSearch search, std::vector<Candidate>& found) {
+void select(const NonMaxSuppression& op, const Operands& in, int64_t image, OverlapSearch search,
+            std::vector<Candidate>& found) {
   const int64_t classes = in.shape(1)[1];
   const int64_t count = in.shape(1)[2];
   const int64_t boxes_each = in.rank(0) == 4 ? classes : 1;
@@ -74,7 +75,7 @@ void select(const NonMaxSuppression& op, const Operands& in, int64_t image, Over
                             .edges = op.edges,
                             .max_considered = static_cast<size_t>(op.max_considered),
                             .tightening = op.tightening,
-.search = search};
+                            .search = search};
   found.clear();
   // Once there are enough, a box that is no better than them all matters no more: it could suppress only boxes that
   // are lower still.

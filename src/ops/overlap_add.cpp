@@ -33,7 +33,8 @@ Interval landing(const WindowAxis& axis, int64_t k) {
 }
 
 // Blocks of a fixed length become vector code.
-[[gnu::always_inline]] inline void add_row(const float* __restrict from, int64_t count, float* __restrict to, int64_t stride) {
+[[gnu::always_inline]] inline void add_row(const float* __restrict from, int64_t count, float* __restrict to,
+                                           int64_t stride) {
   constexpr int64_t kBlock = 8;
   int64_t i = 0;
   for (; stride == 1 && i + kBlock <= count; i += kBlock) {
@@ -74,7 +75,8 @@ void OverlapAdd::evaluate_images(const Operands& in, Tensor& out, Interval image
     float* image = out.values<float>().data() + i * outputs;
     std::fill_n(image, outputs, 0.0F);
     for_each_index(
-        kernel, [&](const Shape& tap, int64_t number) { add_tap(axes, tap, columns + number * inputs, image); }, inputs);
+        kernel, [&](const Shape& tap, int64_t number) { add_tap(axes, tap, columns + number * inputs, image); },
+        inputs);
   }
 }
 

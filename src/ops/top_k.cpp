@@ -1,37 +1,15 @@
 #include "ops/top_k.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
 #include "core/cancellation.hpp"
 #include "core/elements.hpp"
 #include "core/error.hpp"
+#include "ops/sorting.hpp"
 #include "ops/strided_read.hpp"
 
 namespace halfpixel {
-namespace {
-
-// A strict weak order, which < alone is not once there is a NaN.
-template <class T>
-bool exceeds(T a, T b) {
-  return a > b || (std::isnan(a) && !std::isnan(b));
-}
-
-// Fills `best` with positions in a row of `length` elements.
-template <class Element>
-void rank_row(const Element& element, int32_t length, bool largest, std::span<int64_t> best) {
-  Checkpoints checkpoints;
-  std::ranges::partial_sort_copy(std::views::iota(0, length), best, [&](int64_t i, int64_t j) {
-    checkpoints.after(1);
-    const auto a = element(i);
-    const auto b = element(j);
-    if (exceeds(a, b)) return largest;
-    return exceeds(b, a) ? !largest : i < j;
-  });
-}
-
-}  // namespace
 
 std::vector<TensorType> TopK::infer(const Operands& in) {
   in.expect_count(2);
@@ -59,15 +37,13 @@ void TopK::evaluate(const Operands& in, std::span<Tensor> out) const {
     const int64_t first = row * length;
     checkpoints.after(length);
     const std::span<int64_t> best = out[1].values<int64_t>().subspan(row * k, k);
-    if (x.dtype() == DType::kFloat32) {
-      rank_row([scores = x.values<float>().subspan(first)](int64_t i) { return scores[i]; }, length, largest, best);
-    } else if (x.dtype() == DType::kUint64) {
-      rank_row([&](int64_t i) { return x.values<uint64_t>()[first + i]; }, length, largest, best);
-    } else if (is_float(x.dtype())) {
-      rank_row([&](int64_t i) { return read_real(x, first + i); }, length, largest, best);
-    } else {
-      rank_row([&](int64_t i) { return read_integer(x, first + i); }, length, largest, best);
-    }
+    const auto key = [&](int64_t i) { return sort_key(x.dtype(), x.data() + (first + i) * size_of(x.dtype())); };
+    std::ranges::partial_sort_copy(std::views::iota(0, length), best, [&](int64_t i, int64_t j) {
+      checkpoints.after(1);
+      const uint64_t a = key(i);
+      const uint64_t b = key(j);
+      return a == b ? i < j : (a > b) == largest;
+    });
     for (int64_t i = 0; i < k; ++i) copy_elements(x, first + best[i], out[0], row * k + i);
   }
 }

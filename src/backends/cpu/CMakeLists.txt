@@ -20,5 +20,7 @@ halfpixel_optimize_sources(2 executable.cpp steps/fused_step.cpp steps/products/
   steps/products/integer_depthwise.cpp steps/products/winograd_conv.cpp)
 # These loop over elements themselves.
 halfpixel_optimize_sources(2 steps/indexing/combine.cpp steps/movement/cells.cpp)
-# And these only plan how elements move.
-halfpixel_keep_small(moves.cpp steps/indexing/addressing.cpp)
+# And these only plan, and call such loops.
+halfpixel_keep_small(moves.cpp steps/indexing/addressing.cpp steps/indexing/box_pool.cpp steps/indexing/grid_sample.cpp
+  steps/indexing/indexing.cpp steps/movement/copy.cpp steps/movement/movement.cpp steps/movement/rearrange.cpp
+  steps/movement/table_line.cpp)

@@ -18,7 +18,8 @@ void float_keys(const float* values, int64_t count, int32_t flip, int32_t* keys)
 void group_maxima(const int32_t* keys, int64_t count, int64_t groups, int32_t* maxima);
 int64_t keep_keys(const int32_t* keys, int64_t count, int32_t floor, int64_t enough, KeyList kept);
 void rank_keys(const int32_t* keys, int64_t count, int32_t* ranks);
-bool overlaps_any(std::span<const BoxGroup> betters, const Measured<float>& box, int32_t label, const Suppression& rule);
+bool overlaps_any(std::span<const BoxGroup> betters, const Measured<float>& box, int32_t label,
+                  const Suppression& rule);
 void find_taps(const GridArgs& args, const PointTaps& taps);
 void blend_taps(Pixels image, const float* zeros, const PointTaps& taps, const Output& out);
 void pool_bin(const BinArgs& args, int64_t channels, float* out);

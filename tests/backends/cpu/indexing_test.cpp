@@ -294,6 +294,14 @@ TEST(CpuIndexing, TopKWithTiesAndSpecialValues) {
   });
 }
 
+// The last part of a row may be shorter than k.
+TEST(CpuIndexing, TopKOfRowsSearchedInParts) {
+  expect_cpu_matches_reference({.seeds = 6, .tolerance = 0, .kernel = "on select"}, [](RandomGraph& g) {
+    const ValueId x = any_values(g, g.pick({kFloat32, kInt32, kInt64}), {g.pick({(1 << 17) + 3, 280000})}, 20000);
+    return g.add_node(TopK{g.one_in(2)}, {x, g.ints({g.pick({7, 300})})});
+  });
+}
+
 TEST(CpuSampling, Grids) {
   using enum GridSample::Filter;
   using enum GridSample::Outside;

@@ -228,7 +228,8 @@ def positions():
     yield Row("WHERE", [TRUTHS], outputs=[LONG])
     yield Row("WHERE", [INTEGERS], outputs=[LONG])
     yield Row("UNIQUE", [Noise((20,), (9,), INT)], options("Unique"), [INT, INT])
-    yield Row("BUCKETIZE", [HALVES], options("Bucketize", boundaries=[-1.5, 0.2, 2.5]), [INT])
+    for boundaries in [[0.5], [-1.5, 0.2, 2.5], [-2.0, -1.0, -1.0, 0.0, 0.5, 1.0, 1.5, 2.0]]:
+        yield Row("BUCKETIZE", [HALVES], options("Bucketize", boundaries=boundaries), [INT])
     yield Row("MATRIX_DIAG", [X])
     yield Row("MATRIX_SET_DIAG", [X, Noise((2, 3), (3, 4))])
     yield Row("MATRIX_SET_DIAG", [Noise((4, 2)), Noise((2,))])

@@ -3,12 +3,12 @@
 namespace halfpixel::cpu {
 namespace {
 
-// Blocks of a fixed length become vector code.
+// Blocks of a fixed length become vector code. Rows of integers are too rare to be worth it.
 template <class T, ScatterUpdate kUpdate>
 inline void combine_cell(const T* __restrict given, T* __restrict old, int64_t length) {
   constexpr int64_t kBlock = 32 / sizeof(T);
   int64_t i = 0;
-  for (; i + kBlock <= length; i += kBlock) {
+  for (; std::is_floating_point_v<T> && i + kBlock <= length; i += kBlock) {
 #pragma GCC unroll 8
     for (int64_t j = 0; j < kBlock; ++j) old[i + j] = combine(kUpdate, old[i + j], given[i + j]);
   }

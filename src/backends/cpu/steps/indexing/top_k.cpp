@@ -7,14 +7,15 @@
 
 #include "backends/cpu/steps/indexing/indexing.hpp"
 #include "backends/cpu/steps/movement/cells.hpp"
+#include "core/cancellation.hpp"
 #include "core/elements.hpp"
 #include "ops/sorting.hpp"
 
 namespace halfpixel::cpu {
 namespace {
 
-// Longer rows would need too much scratch memory, and too long between checkpoints.
-constexpr int64_t kMaxLength = 1 << 22;
+// A longer row is searched in parts, each of which competes with the best so far. That bounds the scratch memory.
+constexpr int64_t kPart = 1 << 17;
 
 class TopKStep final : public Step {
  public:
@@ -24,28 +25,24 @@ class TopKStep final : public Step {
         bytes_(static_cast<int64_t>(size_of(dtype_))),
         flip_(op.largest ? 0 : -1),
         length_(x.shape.back()),
-        padded_(round_up(length_, ShufflePiece::kMaxLanes)),
         k_(k),
+        part_(std::min(length_, std::max(kPart, 8 * k))),
+        room_(round_up(part_ + k, ShufflePiece::kMaxLanes) + ShufflePiece::kMaxLanes),
         groups_(round_up(2 * k, kernels.lanes)),
         most_ranked_(16 + 6 * kernels.lanes) {
     units = x.shape.element_count() / length_;
-    scratch_bytes = padded_ * static_cast<int64_t>(4 * sizeof(int32_t) + 2 * sizeof(SortItem));
+    scratch_bytes = room_ * static_cast<int64_t>(4 * sizeof(int32_t) + 2 * sizeof(SortItem));
     cycles = static_cast<double>(units * (length_ / 2 + 30 * k));
   }
 
   void run(const Task& task) const override {
     auto* lists = reinterpret_cast<int32_t*>(task.scratch);
-    const Scratch scratch = {lists,
-                             {lists + padded_, lists + 2 * padded_},
-                             lists + 3 * padded_,
-                             reinterpret_cast<SortItem*>(lists + 4 * padded_)};
+    const Scratch scratch = {
+        lists, {lists + room_, lists + 2 * room_}, lists + 3 * room_, reinterpret_cast<SortItem*>(lists + 4 * room_)};
     for (int64_t row = task.units.begin; row < task.units.end; ++row) {
       const std::byte* x = task.inputs[0].data + row * length_ * bytes_;
-      make_keys(x, scratch.keys);
-      const int64_t enough = has_exact_keys() ? k_ : length_;
-      const int64_t count = kernels_.keep_keys(scratch.keys, length_, floor_of(scratch), enough, scratch.kept);
-      has_exact_keys() ? order_by_keys(count, scratch) : order_by_values(x, count, scratch);
-      // The whole row's keys are done with, so their list takes the positions.
+      for (int64_t first = 0; first < length_; first += part_) search(x, first, scratch);
+      // The part's keys are done with, so their list takes the positions.
       const std::span best(scratch.keys, k_);
       int64_t* positions = reinterpret_cast<int64_t*>(task.outputs[1].data) + row * k_;
       for (int64_t i = 0; i < k_; ++i) positions[i] = best[i] = scratch.kept.positions[scratch.order[i]];
@@ -63,24 +60,47 @@ class TopKStep final : public Step {
 
   bool has_exact_keys() const { return bytes_ < 8; }
 
+  // Orders the best of a row, up to the end of the part that starts at `first`.
+  void search(const std::byte* row, int64_t first, const Scratch& scratch) const {
+    const int64_t carried = first > 0 ? k_ : 0;
+    if (first > 0) carry_best(scratch);
+    const int64_t length = std::min(part_, length_ - first);
+    make_keys(row + first * bytes_, length, scratch.keys);
+    Scratch fresh = scratch;
+    fresh.kept = {scratch.kept.keys + carried, scratch.kept.positions + carried};
+    const int64_t enough = has_exact_keys() ? k_ : length;
+    const int64_t found = kernels_.keep_keys(scratch.keys, length, floor_of(length, fresh), enough, fresh.kept);
+    for (int64_t i = 0; first > 0 && i < found; ++i) fresh.kept.positions[i] += static_cast<int32_t>(first);
+    has_exact_keys() ? order_by_keys(carried + found, scratch) : order_by_values(row, carried + found, scratch);
+  }
+
+  // Moves the k best to the front of the kept ones.
+  void carry_best(const Scratch& scratch) const {
+    checkpoint();
+    for (int32_t* list : {scratch.kept.keys, scratch.kept.positions}) {
+      for (int64_t i = 0; i < k_; ++i) scratch.keys[i] = list[scratch.order[i]];
+      std::copy_n(scratch.keys, k_, list);
+    }
+  }
+
   // Pads them to whole vectors with the worst.
-  void make_keys(const std::byte* x, int32_t* keys) const {
+  void make_keys(const std::byte* x, int64_t length, int32_t* keys) const {
     if (dtype_ == DType::kInt32 || dtype_ == DType::kUint32) {
       const int32_t flip = dtype_ == DType::kInt32 ? flip_ : flip_ ^ INT32_MIN;
       const auto* words = reinterpret_cast<const int32_t*>(x);
-      std::transform(words, words + length_, keys, [flip](int32_t word) { return word ^ flip; });
+      std::transform(words, words + length, keys, [flip](int32_t word) { return word ^ flip; });
     } else {
       auto* floats = reinterpret_cast<std::byte*>(keys);
-      if (dtype_ != DType::kFloat32) convert_elements(dtype_, x, DType::kFloat32, floats, length_);
-      kernels_.float_keys(reinterpret_cast<const float*>(dtype_ == DType::kFloat32 ? x : floats), length_, flip_, keys);
+      if (dtype_ != DType::kFloat32) convert_elements(dtype_, x, DType::kFloat32, floats, length);
+      kernels_.float_keys(reinterpret_cast<const float*>(dtype_ == DType::kFloat32 ? x : floats), length, flip_, keys);
     }
-    std::fill(keys + length_, keys + padded_, INT32_MIN);
+    std::fill_n(keys + length, ShufflePiece::kMaxLanes, INT32_MIN);
   }
 
-  // A key that at least k reach.
-  int32_t floor_of(const Scratch& scratch) const {
-    if (length_ < 2 * groups_) return INT32_MIN;
-    kernels_.group_maxima(scratch.keys, padded_, groups_, scratch.kept.keys);
+  // A key that at least k reach, or that all do.
+  int32_t floor_of(int64_t length, const Scratch& scratch) const {
+    if (length < 2 * groups_) return INT32_MIN;
+    kernels_.group_maxima(scratch.keys, round_up(length, ShufflePiece::kMaxLanes), groups_, scratch.kept.keys);
     order_by_keys(groups_, scratch);
     return scratch.kept.keys[scratch.order[k_ - 1]];
   }
@@ -114,8 +134,9 @@ class TopKStep final : public Step {
   int64_t bytes_;
   int32_t flip_;
   int64_t length_;
-  int64_t padded_;
   int64_t k_;
+  int64_t part_;
+  int64_t room_;  // In each list.
   int64_t groups_;
   int64_t most_ranked_;  // More keys are quicker to sort.
 };
@@ -124,7 +145,6 @@ class TopKStep final : public Step {
 
 bool lower_top_k(Lowering& lowering, const Node& node) {
   const TensorType& x = lowering.graph.type(node.inputs[0]);
-  if (x.shape.back() > kMaxLength) return false;
   const int64_t k = lowering.graph.shape(node.outputs[0]).back();
   auto step = std::make_unique<TopKStep>(*lowering.machine.kernels, *node.op.as<TopK>(), x, k);
   step->inputs = {lowering.read(node.inputs[0], kDenseExact)};

@@ -43,7 +43,8 @@ class AnyResize final : public Step {
     cycles = static_cast<double>(units * length_);
     if (op.filter == Resize::Filter::kNearest) return;
     for (const ResizeTable& table : tables_) cycles *= static_cast<double>(table.taps);
-    scratch_bytes = ((std::ssize(tables_) + kKeptLines) * length_ + across().input * channels_) * int64_t{sizeof(double)};
+    scratch_bytes =
+        ((std::ssize(tables_) + kKeptLines) * length_ + across().input * channels_) * int64_t{sizeof(double)};
   }
 
   void run(const Task& task) const override {
