@@ -166,7 +166,7 @@ HWY_NOINLINE void multiply_blocks(const GemmArgs& args, const Output& out, int64
         tile.at[p][v] = mul_add(sum, pixel_scale, load(bias + v * kLanes));
       }
     }
-    tile.finish(out, pixel, last - pixel, 0);
+    finish_tile<kPixels>(tile, out, pixel, last - pixel, int64_t{0});
   }
 }
 

@@ -32,6 +32,23 @@ HWY_INLINE void cut_into_tiles(int64_t pixels, int64_t vectors, const Multiply& 
          ...);
 }
 
+// Low tiles take a small part of the time, and finishing them a large part of the code. So on x86 every kernel passes
+// their sums through memory to one function.
+template <class Sums, class Out, class... Where>
+HWY_NOINLINE void finish_low_tile(const Sums& held, const Out& out, Where... where) {
+  Sums sums = held;
+  sums.finish(out, where...);
+}
+
+template <int kPixels, class Sums, class Out, class... Where>
+HWY_INLINE void finish_tile(Sums& sums, const Out& out, Where... where) {
+  if constexpr (kPixels > 4) {
+    sums.finish(out, where...);
+  } else {
+    finish_low_tile(Sums(sums), out, where...);
+  }
+}
+
 // Walks the pixels of a matrix kernel's input, a tile at a time. One unit of its steps moves a pointer by kUnit.
 template <int kUnit>
 class Cursor {

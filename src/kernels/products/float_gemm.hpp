@@ -177,7 +177,7 @@ HWY_NOINLINE void multiply_tiles(const GemmArgs& args, const Output& out, int64_
     if (!kFolds && args.resumes) resume(tile, out, pixel, last);
     auto sums = fold<Products::kLanesEach>(tile);
     if (kFolds && args.bias != nullptr) sums.add_to_each_pixel(args.bias);
-    sums.finish(out, pixel, last - pixel, 0);
+    finish_tile<kPixels>(sums, out, pixel, last - pixel, int64_t{0});
   }
 }
 

@@ -31,7 +31,7 @@ HWY_NOINLINE void multiply_tiles(const GemmArgs& args, const ProductOutput& out,
     } else {
       accumulate<Products>(tile, inputs, args);
     }
-    tile.finish(out, kind, pixel, last - pixel, 0);
+    finish_tile<kPixels>(tile, out, kind, pixel, last - pixel, int64_t{0});
   }
 }
 
