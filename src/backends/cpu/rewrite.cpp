@@ -7,6 +7,7 @@
 #include "backends/cpu/dynamic_range.hpp"
 #include "backends/cpu/formulas.hpp"
 #include "backends/cpu/phases.hpp"
+#include "backends/cpu/steps/reductions/flat_pool.hpp"
 #include "backends/cpu/wide_products.hpp"
 #include "core/elements.hpp"
 #include "core/error.hpp"
@@ -19,6 +20,7 @@
 #include "ops/gather.hpp"
 #include "ops/integer_products.hpp"
 #include "ops/lookup.hpp"
+#include "ops/pool.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/reshape.hpp"
 #include "ops/unary.hpp"
@@ -99,8 +101,22 @@ bool shifts_a_product(const Graph& graph, const Node& node) {
          shape.slice(0, 3) != Shape{1, 1, 1} && shape == graph.dims(node.inputs[0]);
 }
 
+// The Pool whose result this Transpose puts channels first, as its operand was, if it can slide over those planes.
+const Node* pool_of_planes(const Graph& graph, const Node& node) {
+  const Node* pool = node.op.is<Transpose>() ? made_by<Pool>(graph, node.inputs[0]) : nullptr;
+  const Node* before = made_by<Transpose>(graph, operand(pool));
+  if (before == nullptr || graph.dtype(node.inputs[0]) != DType::kFloat32) return nullptr;
+  const Shape& x = typical_shape(graph, pool->inputs[0]);
+  const bool is_undone = before->op.as<Transpose>()->permutation == to_channels_last(x.size()) &&
+                         node.op.as<Transpose>()->permutation == to_channels_first(x.size());
+  if (!is_undone || contains(x, 0)) return nullptr;
+  ConvShape shape = window_shape(pool->op.as<Pool>()->window, x, pool->op.as<Pool>()->kernel);
+  shape.channels = 1;
+  return suits_flat_pool(shape) ? pool : nullptr;
+}
+
 bool needs_rewriting(const Graph& graph, const Node& node) {
-  if (has_formula(graph, node) || shifts_a_product(graph, node)) return true;
+  if (has_formula(graph, node) || shifts_a_product(graph, node) || pool_of_planes(graph, node) != nullptr) return true;
   const std::optional<Convolution> convolution = Convolution::of(node.op);
   if (!convolution || contains(graph.shape(node.inputs[0]), 0) || contains(graph.shape(node.outputs[0]), 0))
     return false;
@@ -139,9 +155,21 @@ class KernelRewriter {
       const ValueId shifts = builder().add(Expand{}, {in[1], builder().ints({graph_.shape(result).back()})});
       return rewriter_.bind(result, builder().add(node.op, {in[0], shifts}));
     }
+    if (const Node* pool = pool_of_planes(graph_, node)) return rewriter_.bind(result, pool_planes(*pool, result));
     const bool is_transposed = node.op.is<ConvTranspose, IntegerConvTranspose>();
     const ValueId y = is_transposed ? convolve_by_phases(node, in, result) : convolve(*Convolution::of(node.op), in);
     rewriter_.bind(result, y);
+  }
+
+  // Each plane is an image of one channel, and neither transpose is needed.
+  ValueId pool_planes(const Node& pool, ValueId result) {
+    const ValueId planes = graph_.producer(pool.inputs[0])->inputs[0];
+    Shape dims = graph_.dims(pool.inputs[0]);
+    dims[0] = -1;
+    dims.back() = 1;
+    builder().set_name(pool.name);
+    return reshape(builder(), builder().add(pool.op, {reshape(builder(), rewriter_[planes], dims)}),
+                   graph_.dims(result));
   }
 
   // With a multiplier, each input channel is repeated so that each output channel has its own. A bias of floats that

@@ -7,6 +7,7 @@
 #include "graph/compose.hpp"
 #include "graph/rewriter.hpp"
 #include "graph/sizes.hpp"
+#include "kernels/products/wide.hpp"
 #include "ops/pool.hpp"
 #include "ops/products.hpp"
 
@@ -31,29 +32,39 @@ bool is_plain(const Graph& graph, const Node& node, const ProductView& view) {
       .has_value();
 }
 
-// Only a wide rounding sees more than the 32 bits in which sums of bytes wrap.
-bool has_short_sums(const Graph& graph, const Node& node, const ProductView& view) {
-  if (view.rescale() == nullptr || view.rescale()->rounding != Rescale::Rounding::kWide) return true;
+// How many products of bytes are summed at once. Only a wide rounding sees more than the 32 bits in which they wrap.
+int64_t most_depth(const Graph& graph, const Node& node, const ProductView& view) {
+  if (view.rescale() == nullptr || view.rescale()->rounding != Rescale::Rounding::kWide) return kMaxElements;
   const bool is_symmetric = graph.dtype(node.inputs[1]) == DType::kInt8 && node.input(kWeightZeroOperand) == kAbsent;
-  const int64_t most = INT32_MAX / UINT8_MAX / (is_symmetric ? 128 : UINT8_MAX);
-  const auto fits = [most, is_matmul = view.matmul != nullptr](const Operands& in) {
-    return Shape{depth_of(in.shape(0), in.shape(1), is_matmul) <= most ? 1 : 0};
+  return INT32_MAX / UINT8_MAX / (is_symmetric ? 128 : UINT8_MAX);
+}
+
+// How many slices of that depth a product takes. Only a matrix is cut, and into few. 0 if that is not enough.
+int64_t count_slices(const Graph& graph, const Node& node, const ProductView& view) {
+  const int64_t most = most_depth(graph, node, view);
+  if (most == kMaxElements) return 1;
+  const auto count = [most, is_matmul = view.matmul != nullptr](const Operands& in) {
+    return Shape{std::max<int64_t>(ceil_div(depth_of(in.shape(0), in.shape(1), is_matmul), most), 1)};
   };
-  return assume(graph, "", {node.inputs[0], node.inputs[1]}, fits) == Shape{1};
+  const int64_t slices = assume(graph, "", {node.inputs[0], node.inputs[1]}, count).value_or(Shape{0})[0];
+  const size_t terms = slices * size_of(graph.dtype(node.inputs[0])) * size_of(graph.dtype(node.inputs[1]));
+  return terms <= kMaxWideTerms && (slices == 1 || view.matmul != nullptr) ? slices : 0;
 }
 
 // The type in which the node has a kernel that gives the same result.
 DType kernel_type(const Node& node, DType dtype) {
   if (node.op.is<MatMul>() && size_of(dtype) < 4) return is_float(dtype) ? DType::kFloat32 : DType::kInt32;
+  if (node.op.is<ArgMaxPool>() && size_of(dtype) < 4) return DType::kFloat32;
   const auto* pool = node.op.as<Pool>();
   const bool is_odd = dtype != DType::kFloat32 && !is_quantized_type(dtype);
   return pool != nullptr && pool->kind == Pool::Kind::kMax && is_odd ? DType::kFloat64 : dtype;
 }
 
 bool needs_spelling(const Graph& graph, const Node& node) {
-  if (node.op.is<MatMul, Pool>()) return kernel_type(node, graph.dtype(node.inputs[0])) != graph.dtype(node.inputs[0]);
+  if (node.op.is<MatMul, Pool, ArgMaxPool>())
+    return kernel_type(node, graph.dtype(node.inputs[0])) != graph.dtype(node.inputs[0]);
   const ProductView view(node.op);
-  return view.integers != nullptr && !is_plain(graph, node, view) && has_short_sums(graph, node, view);
+  return view.integers != nullptr && !is_plain(graph, node, view) && count_slices(graph, node, view) > 0;
 }
 
 // A byte of an operand, its zero point, and the bit at which it starts.
@@ -69,31 +80,46 @@ Digit digit_of(Builder& builder, ValueId x, ValueId zero_point, int bit) {
   return {builder.add(ByteOf{bit}, {x}), builder.add(ByteOf{bit}, {zero_point}), bit};
 }
 
-ValueId in_bytes(Builder& builder, const ProductView& view, ValueIds in) {
-  in.resize(std::max<size_t>(in.size(), kWeightZeroOperand + 1), kAbsent);
+// Adds a term for each byte of x and each byte of the weights.
+void add_terms(Builder& builder, const ProductView& view, const ValueIds& in, ValueIds& terms, Shape& shifts) {
   const auto bits_of = [&](size_t operand) { return 8 * static_cast<int>(size_of(builder.dtype(in[operand]))); };
   std::vector<Digit> weights;
   for (int bit = 0; bit < bits_of(1); bit += 8)
     weights.push_back(digit_of(builder, in[1], in[kWeightZeroOperand], bit));
-  RescaleSums last{{}, *view.integers};
-  ValueIds terms;
   for (int bit = 0; bit < bits_of(0); bit += 8) {
     const Digit x = digit_of(builder, in[0], in[kInputZeroOperand], bit);
     for (const Digit& w : weights) {
-      const ValueId sizes = in.size() > kWeightZeroOperand + 1 ? in.back() : kAbsent;
       terms.push_back(
-          builder.add(view.on_integers({}), {x.bytes, w.bytes, kAbsent, x.zero_point, w.zero_point, sizes}));
-      last.shifts.push_back(x.bit + w.bit);
+          builder.add(view.on_integers({}), {x.bytes, w.bytes, kAbsent, x.zero_point, w.zero_point, in.back()}));
+      shifts.push_back(x.bit + w.bit);
     }
   }
-  if (in[kBiasOperand] != kAbsent) terms.push_back(cast(builder, in[kBiasOperand], DType::kInt64));
-  return builder.add(last, terms);
 }
 
-ValueId in_kernel_type(Builder& builder, const Node& node, ValueIds in) {
-  const DType dtype = builder.dtype(in[0]);
-  for (ValueId& id : in) id = cast(builder, id, kernel_type(node, dtype));
-  return cast(builder, builder.add(node.op, in), dtype);
+void add_in_bytes(Rewriter& rewriter, const Graph& graph, const Node& node) {
+  Builder& builder = rewriter.builder();
+  const ProductView view(node.op);
+  ValueIds in = rewriter[node.inputs];
+  in.resize(kWeightZeroOperand + 2, kAbsent);  // The last is a transposed convolution's sizes.
+  const int64_t slices = count_slices(graph, node, view);
+  const int64_t most = most_depth(graph, node, view);
+  RescaleSums last{{}, *view.integers};
+  ValueIds terms;
+  for (int64_t first = 0; first < slices * most; first += most) {
+    ValueIds some = in;
+    for (size_t i = 0; slices > 1 && i < 2; ++i)
+      some[i] = slice_axis(builder, in[i], i == 0 || view.matmul->transpose_b ? -1 : -2, first, first + most);
+    add_terms(builder, view, some, terms, last.shifts);
+  }
+  if (in[kBiasOperand] != kAbsent) terms.push_back(cast(builder, in[kBiasOperand], DType::kInt64));
+  rewriter.bind(node.outputs[0], builder.add(last, terms));
+}
+
+void add_in_kernel_type(Rewriter& rewriter, const Graph& graph, const Node& node) {
+  ValueIds in = rewriter[node.inputs];
+  for (ValueId& id : in) id = cast(rewriter.builder(), id, kernel_type(node, graph.dtype(node.inputs[0])));
+  rewriter.replace(node, node.op, in);
+  for (const ValueId id : node.outputs) rewriter.bind(id, cast(rewriter.builder(), rewriter[id], graph.dtype(id)));
 }
 
 }  // namespace
@@ -116,15 +142,14 @@ Graph spell_wide_products(Graph graph) {
   if (std::ranges::none_of(graph.nodes, [&](const Node& node) { return needs_spelling(graph, node); })) return graph;
   Rewriter rewriter(graph);
   for (const Node& node : graph.nodes) {
+    rewriter.builder().set_name(node.name);
     if (!needs_spelling(graph, node)) {
       rewriter.copy(node);
-      continue;
+    } else if (ProductView(node.op).integers != nullptr) {
+      add_in_bytes(rewriter, graph, node);
+    } else {
+      add_in_kernel_type(rewriter, graph, node);
     }
-    Builder& builder = rewriter.builder();
-    builder.set_name(node.name);
-    const ValueIds in = rewriter[node.inputs];
-    rewriter.bind(node.outputs[0], node.op.is<MatMul, Pool>() ? in_kernel_type(builder, node, in)
-                                                              : in_bytes(builder, ProductView(node.op), in));
   }
   return std::move(rewriter).finish();
 }

@@ -17,14 +17,18 @@ using LongVec = hn::Vec<Longs>;
 constexpr int64_t kLongLanes = kLanes / 2;
 constexpr int64_t kPanelBytes = kPanelVectors * kVectorBytes;
 
+HWY_NOINLINE void copy_few(const void* from, void* to, int64_t bytes) {
+  copy_bytes(static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to), bytes);
+}
+
 // Stores the first `count` lanes, or all if there are fewer.
 template <class D>
 HWY_INLINE void store_some(hn::Vec<D> value, D lanes, void* to, int64_t count) {
   using T = hn::TFromD<D>;
   if (count >= static_cast<int64_t>(hn::MaxLanes(D()))) return hn::StoreU(value, lanes, static_cast<T*>(to));
-  HWY_ALIGN T held[kVectorBytes / sizeof(T)] = {};
+  HWY_ALIGN T held[kVectorBytes / sizeof(T)];
   hn::Store(value, lanes, held);
-  copy_bytes(reinterpret_cast<const uint8_t*>(held), static_cast<uint8_t*>(to), count * sizeof(T));
+  copy_few(held, to, count * sizeof(T));
 }
 
 // The lower 64 bits of the product.
@@ -259,7 +263,12 @@ Extremes extremes(const float* from, int64_t count) {
 
 }  // namespace
 
-extern const WideKernels kWideKernels = {kPanelBytes, take_bytes, rescale, pool, wide_matrix, extremes};
+void lone_row(const LoneRowArgs& args, void* to);
+void mix(const MixArgs& args);
+void energies(const float* from, int64_t pixels, int64_t channels, const float* importance, float* to);
+
+extern const WideKernels kWideKernels = {kPanelBytes, take_bytes, rescale, pool,    wide_matrix,
+                                         extremes,    lone_row,   mix,     energies};
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

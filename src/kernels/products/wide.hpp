@@ -1,5 +1,6 @@
-// Kernels around the products of bytes and floats: for numbers that are wider than those, and for a range that is
-// known only in a run. As elsewhere, int8 is held as unsigned bytes, and a kernel may read a vector past its input.
+// Kernels around the GEMMs of bytes and floats: for numbers that are wider than those, for a range that is known only
+// in a run, for a lone row, and for Winograd's method along a line. As elsewhere, int8 is held as unsigned bytes, and a
+// kernel may read a vector past its input.
 #pragma once
 
 #include <array>
@@ -16,7 +17,7 @@ namespace halfpixel::cpu {
 //   kFloatEven  the nearest integer to float32(int32(s)) * the float32 whose bits are `factor`
 enum WideScale { kWideFactor, kWideLeft, kWideHalf, kWideRight, kWideAway, kWideScaleParts };
 inline constexpr int64_t kMaxWideLanes = 8;
-inline constexpr size_t kMaxWideTerms = 4;
+inline constexpr size_t kMaxWideTerms = 12;
 
 // Sums of 64 bits, each the bias plus some terms of 32 that are shifted left, on their way to results.
 struct RescaleArgs {
@@ -65,6 +66,35 @@ struct Extremes {
   float most = 0;
 };
 
+// to[n] = the sum over k of row[k] * matrix[k * stride + n], or of matrix[n * stride + k] if it is transposed. All
+// three are floats, or else the matrix is bytes and the others int32. Whichever of the depth and the columns lies
+// together in the matrix is whole vectors. Exact in its input.
+struct LoneRowArgs {
+  const void* row = nullptr;
+  const void* matrix = nullptr;
+  bool has_bytes = false;
+  bool is_transposed = false;
+  int64_t depth = 0;
+  int64_t columns = 0;
+  int64_t stride = 0;
+};
+
+// In each block, run j of the output is the sum over k of factors[j * inputs + k] * run k of the input.
+struct MixArgs {
+  const float* factors = nullptr;
+  int64_t inputs = 0;  // From 5 to 8.
+  int64_t outputs = 0;
+  int64_t blocks = 0;
+  int64_t length = 0;  // Of a run.
+  // Each has a step from run to run, and one from block to block.
+  const float* from = nullptr;
+  int64_t from_run = 0;
+  int64_t from_block = 0;
+  float* to = nullptr;
+  int64_t to_run = 0;
+  int64_t to_block = 0;
+};
+
 struct WideKernels {
   int64_t panel_bytes;
 
@@ -75,6 +105,10 @@ struct WideKernels {
   void (*matrix)(const WideMatrixArgs& args, std::byte* to);
   // Exact in its input.
   Extremes (*extremes)(const float* from, int64_t count);
+  void (*lone_row)(const LoneRowArgs& args, void* to);
+  void (*mix)(const MixArgs& args);
+  // to[p] = the sum over c of (importance[c] * channel c of pixel p)^2
+  void (*energies)(const float* from, int64_t pixels, int64_t channels, const float* importance, float* to);
 };
 
 }  // namespace halfpixel::cpu

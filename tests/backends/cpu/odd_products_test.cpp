@@ -20,7 +20,8 @@ Property on_kernels(int seeds, const std::string& kernel, double tolerance = 1e-
   return {.seeds = seeds,
           .tolerance = tolerance,
           .kernel = kernel,
-          .have_kernels = {"Conv", "MatMul", "MaxPool", "AveragePool", "ByteOf", "RescaleSums", "QuantizeByRange"}};
+          .have_kernels = {"Conv", "MatMul", "MaxPool", "AveragePool", "ArgMaxPool", "ByteOf", "RescaleSums",
+                           "QuantizeByRange"}};
 }
 
 Shape framed(int64_t first, const Shape& middle, int64_t last) {
@@ -79,19 +80,19 @@ Layer random_convolution(RandomGraph& g) {
 
 Layer random_matmul(RandomGraph& g) {
   const MatMul op{.transpose_b = g.one_in(2)};
-  const int64_t depth = g.channels();
-  const int64_t columns = g.channels();
+  const int64_t depth = g.one_in(3) ? 16 * g.between(1, 4) : g.channels();
+  const int64_t columns = g.one_in(3) ? 16 * g.between(1, 9) : g.channels();
   Shape weights = g.pick<Shape>({{}, {}, {1}, {2}, {3, 1}});
   weights.append(op.transpose_b ? Shape{columns, depth} : Shape{depth, columns});
-  return {op, {g.between(1, 2), g.between(1, 15), depth}, weights, columns};
+  return {op, {g.between(1, 2), g.one_in(3) ? 1 : g.between(1, 15), depth}, weights, columns};
 }
 
 Layer random_layer(RandomGraph& g) { return g.one_in(3) ? random_matmul(g) : random_convolution(g); }
 
-TEST(CpuOddProducts, FloatConvolutions) {
+TEST(CpuOddProducts, Floats) {
   expect_cpu_matches_reference(on_kernels(500, "pack weights"), [](RandomGraph& g) {
-    const Layer layer = random_convolution(g);
-    const ValueId bias = g.one_in(4) ? kAbsent : maybe_fed(g, g.floats({layer.outputs}));
+    const Layer layer = random_layer(g);
+    const ValueId bias = layer.op.is<MatMul>() || g.one_in(4) ? kAbsent : maybe_fed(g, g.floats({layer.outputs}));
     const ValueId x = g.random_operand(layer.x);
     return std::vector{g.epilogue(g.add(layer.op, {x, maybe_fed(g, g.floats(layer.weights, -0.3F, 0.3F)), bias}))};
   });
@@ -116,6 +117,52 @@ TEST(CpuOddProducts, WinogradOnVideo) {
     const Window window{
         .strides = {g.between(1, 2), 1, 1}, .pads_begin = {g.between(1, 2), 1, 1}, .pads_end = {1, 1, 1}};
     return std::vector{g.conv(x, {g.between(1, 3), 3, 3}, g.between(20, 40), 1, window)};
+  });
+}
+
+// The error is relative to the sums, which an activation may clamp to a fraction of their size.
+TEST(CpuOddProducts, WinogradOnSounds) {
+  expect_cpu_matches_reference(on_kernels(80, "line winograd, in", 3e-5), [](RandomGraph& g) {
+    const int64_t length = g.one_in(8) ? 3000 : g.between(40, 300);
+    ValueId x = g.random_input({g.between(1, 2), length, g.between(24, 40)});
+    const std::span<float> values = g.inputs[0].values<float>();
+    if (g.one_in(3)) values[g.between(0, std::ssize(values) - 1)] = std::nanf("");
+    for (int64_t count = g.between(1, 3); count > 0; --count) {
+      const Shape kernel = {g.between(2, 12)};
+      Window window = g.window(g.shape(x), kernel);
+      window.strides = {};
+      x = g.epilogue(g.conv(x, kernel, g.between(24, 50), 1, window));
+    }
+    return std::vector{x};
+  });
+}
+
+TEST(CpuOddProducts, SoundsThatAreImages) {
+  expect_cpu_matches_reference(on_kernels(120, "line winograd", 3e-5), [](RandomGraph& g) {
+    const size_t axis = g.between(0, 1);
+    Shape sizes = {1, 1};
+    Shape kernel = {1, 1};
+    sizes[axis] = g.between(1, 300);
+    kernel[axis] = g.between(2, 9);
+    const int64_t channels = g.between(2, 40);
+    const ValueId x = g.random_operand(framed(g.between(1, 2), sizes, channels));
+    const Window window{.dilations = Shape::filled(2, g.between(1, 3)), .padding = Window::Padding::kSameUpper};
+    ValueId y =
+        g.one_in(3) ? g.conv(x, kernel, channels, channels, window) : g.conv(x, kernel, g.channels(), 1, window);
+    if (g.one_in(2)) y = squeeze(g, y, {axis == 0 ? 2 : 1});
+    return std::vector{g.epilogue(y)};
+  });
+}
+
+// The slice leaves out the windows that hold the outlier, so that the others are held to their own size.
+TEST(CpuOddProducts, WinogradKeepsAClickInItsWindows) {
+  expect_cpu_matches_reference(on_kernels(60, "line winograd"), [](RandomGraph& g) {
+    const int64_t taps = g.between(2, 9);
+    const int64_t click = g.between(100, 120);
+    const ValueId x = g.random_input({1, 240, 64});
+    std::ranges::fill(g.inputs[0].values<float>().subspan(click * 64, 64), std::pow(2.0F, g.between(2, 24)));
+    const ValueId y = g.conv(x, {taps}, 64, 1, {});
+    return std::vector{slice_axis(g, y, 1, 0, click - taps + 1), slice_axis(g, y, 1, click + 1, kToEnd)};
   });
 }
 
@@ -176,6 +223,22 @@ TEST(CpuOddProducts, Integers) {
   });
 }
 
+// Every product is as large as it can be, so that one sum of bytes would pass 32 bits.
+TEST(CpuOddProducts, DeepSumsOfInt16) {
+  expect_cpu_matches_reference(on_kernels(6, "wide rescale"), [](RandomGraph& g) {
+    const MatMul matmul{.transpose_b = g.one_in(2)};
+    const int64_t depth = g.between(66000, 140000);
+    const Tensor weights =
+        integers(g, DType::kInt8, matmul.transpose_b ? Shape{3, depth} : Shape{depth, 3}, {-128, -128});
+    const Rescale rescale{.rounding = Rescale::Rounding::kWide,
+                          .weight_scales = {random_scale(g, -27, -25)},
+                          .output = {DType::kInt16},
+                          .bounds = bounds_of(DType::kInt16)};
+    const ValueId x = fed(g, integers(g, DType::kInt16, {2, depth}, {INT16_MAX - 1, INT16_MAX}));
+    return std::vector{g.add(IntegerMatMul{matmul, rescale}, {x, g.constant(weights)})};
+  });
+}
+
 TEST(CpuOddProducts, MatricesOfAnyType) {
   expect_cpu_matches_reference(on_kernels(100, "wide matrix", 1e-13), [](RandomGraph& g) {
     using enum DType;
@@ -202,7 +265,7 @@ TEST(CpuOddProducts, Pools) {
         framed(g.between(1, 2), random_sizes(g, axes, axes == 1 && g.one_in(2) ? 900 : 7), g.channels());
     Pool pool{g.pick({Pool::Kind::kMax, Pool::Kind::kAverage}), spatial(shape)};
     if (!g.one_in(8)) {
-      pool.kernel = random_sizes(g, axes, 4);
+      pool.kernel = random_sizes(g, axes, g.one_in(4) ? 6 : 4);
       pool.window = g.window(shape, pool.kernel);
       pool.window.rounding = g.pick({Window::Rounding::kFloor, Window::Rounding::kCeilKeepingLast});
     }
@@ -211,9 +274,39 @@ TEST(CpuOddProducts, Pools) {
     const DType dtype = pool.kind == Pool::Kind::kMax && g.one_in(4)
                             ? g.pick({kFloat64, kInt32})
                             : g.pick({kFloat32, kFloat32, kInt8, kUint8, kInt16});
+    if (size_of(dtype) < 4 && pool.kind == Pool::Kind::kMax && g.one_in(3)) {
+      const ValueIds places = g.add_node(ArgMaxPool{pool}, {input_bytes(g, dtype, shape)});
+      return std::vector{places[0], places[1]};
+    }
     if (dtype == kFloat32) return std::vector{g.add(pool, {g.random_operand(shape)})};
     return std::vector{
         g.add(pool, {dtype == kFloat64 ? fed(g, g.floats(shape).cast(dtype)) : input_bytes(g, dtype, shape)})};
+  });
+}
+
+TEST(CpuOddProducts, PoolsOfPlanesAndSmallPixels) {
+  expect_cpu_matches_reference(on_kernels(150, "flat pool"), [](RandomGraph& g) {
+    const int64_t axes = g.between(1, 3);
+    const bool has_planes = g.one_in(2);
+    const Shape shape =
+        framed(g.between(1, 2), random_sizes(g, axes, axes == 3 ? 20 : 48), g.between(1, has_planes ? 9 : 4));
+    Pool pool{g.pick({Pool::Kind::kMax, Pool::Kind::kAverage}), random_sizes(g, axes, axes == 3 ? 2 : 9)};
+    pool.window = g.window(shape, pool.kernel);
+    pool.window.strides.back() = 1;
+    pool.divisor = g.pick({Pool::Divisor::kInsideImage, Pool::Divisor::kInsidePadding});
+    if (!has_planes) return std::vector{g.add(pool, {g.random_operand(shape)})};
+    const Shape to_first = to_channels_first(shape.size());
+    const ValueId x = transpose(g, g.random_input(permute(shape, to_first)), inverse(to_first));
+    return std::vector{transpose(g, g.add(pool, {x}), to_first)};
+  });
+}
+
+TEST(CpuOddProducts, TransposedSecondOperand) {
+  expect_cpu_matches_reference(on_kernels(40, "on matrix"), [](RandomGraph& g) {
+    const Layer layer = random_matmul(g);
+    const Shape swap = with_last_two_swapped(all_axes(layer.weights.size()));
+    const ValueId b = transpose(g, g.random_input(permute(layer.weights, swap)), swap);
+    return std::vector{g.add(layer.op, {g.random_input(layer.x), b})};
   });
 }
 

@@ -309,3 +309,17 @@ def test_newer_operator_matches_the_current_litert(make, dtype, compare):
 
 def test_elu_matches_the_only_kernel_that_litert_has_for_it(compare):
     compare(partial(function, "ELU"), I8, partial(run_litert, optimised=True))
+
+
+@pytest.mark.parametrize("dtype", [I16, F32])
+@pytest.mark.parametrize(
+    "make", [layers.conv, layers.depthwise_conv, layers.transpose_conv, layers.fully_connected, layers.batch_matmul]
+)
+def test_int16_and_dynamic_range_layers_multiply_bytes(make, dtype, tmp_path):
+    for seed in range(4):
+        draw = Draw(seed, dtype)
+        make(draw)
+        steps = halfpixel.load(draw.save(tmp_path).read_bytes()).profile(draw.inputs, runs=1)
+        kernels = [step.kernel for step in steps if step.multiply_adds > 0]
+        assert kernels
+        assert all("-bit" in kernel or "bytes" in kernel for kernel in kernels), kernels

@@ -6,6 +6,15 @@
 #include "passes/fuse_epilogues.hpp"
 
 namespace halfpixel::cpu {
+namespace {
+
+// The shape of a node's result, or of what is added to that, as its step sees it.
+Shape as_step_sees(const Fused* fused, const Shape& shape, bool as_line) {
+  if (!as_line) return fused != nullptr ? fused->as_head_sees(shape) : shape;
+  return shape.size() == 4 ? Shape{shape[0], shape[1] * shape[2], shape[3]} : shape;
+}
+
+}  // namespace
 
 std::optional<Alignment> align(const Shape& operand, const Shape& result) {
   if (operand == result) return Alignment{};
@@ -20,15 +29,16 @@ std::optional<Alignment> align(const Shape& operand, const Shape& result) {
                    product(result, shared, last) / extents_of(result).width};
 }
 
-void FusedStep::open_output(Lowering& lowering, const Node& node) {
+void FusedStep::open_output(Lowering& lowering, const Node& node, bool as_line) {
   const ValueId y = node.outputs[0];
   const Fused* fused = as_fused(node.op);
   const Shape& shape = lowering.graph.shape(y);
-  const Extents extents = extents_of(fused != nullptr ? fused->as_head_sees(shape) : shape);
+  const Extents extents = extents_of(as_step_sees(fused, shape, as_line));
+  if (as_line) inputs[0].width = 1;
   const bool is_float = lowering.graph.dtype(y) == DType::kFloat32;
   if (fused != nullptr && is_float) {
     set_activation(lowering, node, *fused);
-    if (node.input(Fused::kResidual) != kAbsent) open_residual(lowering, node, *fused);
+    if (node.input(Fused::kResidual) != kAbsent) open_residual(lowering, node, *fused, as_line);
     const bool has_work =
         epilogue_.activation != Epilogue::Activation::kNone || (residual_input_ != SIZE_MAX && !adds_late());
     if (fused->casts_to_float() && has_work) late_copy_ = lowering.machine.kernels->copy;
@@ -46,10 +56,11 @@ void FusedStep::open_output(Lowering& lowering, const Node& node) {
   if (late_kernel_ != nullptr) cycles += static_cast<double>(extents.pixels() * extents.channels);
 }
 
-void FusedStep::open_residual(Lowering& lowering, const Node& node, const Fused& fused) {
+void FusedStep::open_residual(Lowering& lowering, const Node& node, const Fused& fused, bool as_line) {
   const ValueId residual = node.inputs[Fused::kResidual];
-  const Shape result = fused.as_head_sees(lowering.graph.shape(node.outputs[0]));
-  const Shape shape = fused.as_head_sees(lowering.graph.shape(residual));
+  const Shape& whole = lowering.graph.shape(node.outputs[0]);
+  const Shape result = as_step_sees(&fused, whole, as_line);
+  const Shape shape = as_step_sees(&fused, with_rank(lowering.graph.shape(residual), whole.size()), as_line);
   // fuse_epilogues() took only a residual that lines up at every size.
   residual_alignment_ = align(shape, result).value();  // NOLINT(bugprone-unchecked-*)
   residual_input_ = inputs.size();

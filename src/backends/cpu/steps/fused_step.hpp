@@ -42,8 +42,8 @@ class FusedStep : public Step {
   explicit FusedStep(FloatFormat of_floats = {}) : format(of_floats) {}
 
   // Call it after adding the node's own inputs. It adds the epilogue's, and opens the output, whose rows become the
-  // units.
-  void open_output(Lowering& lowering, const Node& node);
+  // units. With `as_line`, an image that is one pixel high or wide has a row for each pixel, in the first input too.
+  void open_output(Lowering& lowering, const Node& node, bool as_line = false);
 
   Interval rows_needed(size_t input, Interval rows) const final {
     return input == residual_input_ ? rows : own_rows_needed(rows);
@@ -84,7 +84,7 @@ class FusedStep : public Step {
   }
 
  private:
-  void open_residual(Lowering& lowering, const Node& node, const Fused& fused);
+  void open_residual(Lowering& lowering, const Node& node, const Fused& fused, bool as_line);
   void set_activation(const Lowering& lowering, const Node& node, const Fused& fused);
   void apply_late(const Task& task, Interval rows, Interval pixels, Interval channels) const;
   bool adds_late() const { return late_kernel_ != nullptr && epilogue_.residual_is_last; }

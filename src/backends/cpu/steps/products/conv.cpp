@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cpu/steps/products/packed_gemm.hpp"
+#include "backends/cpu/steps/products/line_weights.hpp"
 #include "backends/cpu/steps/steps.hpp"
 #include "ops/products.hpp"
 #include "ops/rearrange.hpp"
@@ -11,9 +11,12 @@ namespace halfpixel::cpu {
 namespace {
 
 // A batch that varies counts as one. Networks halve their maps as they double their channels, so a side that varies is
-// taken from those, as for a photo of about 768 pixels.
-ConvShape at_nominal_size(ConvShape shape, const Shape& common, bool is_conv) {
-  const int64_t side = std::clamp<int64_t>(12288 / std::max(shape.channels, shape.outputs), 24, 128);
+// taken from those, as for a photo of about 768 pixels. A line is taken to be as long as makes its layer a few
+// tens of millions of products for each tap.
+[[gnu::cold]] ConvShape at_nominal_size(ConvShape shape, const Shape& common, bool is_conv) {
+  const int64_t most = std::max(shape.channels, shape.outputs);
+  const int64_t side = shape.is_line ? std::clamp<int64_t>((1 << 25) / most / most, 32, 4096)
+                                     : std::clamp<int64_t>(12288 / most, 24, 128);
   const auto size = [&](size_t axis) {
     return common[axis] != kUnknown ? common[axis] : axis == 0 && common.size() > 2 ? 1 : side;
   };
@@ -21,7 +24,7 @@ ConvShape at_nominal_size(ConvShape shape, const Shape& common, bool is_conv) {
   const auto resize = [](WindowAxis& axis, int64_t output) {
     axis.input += output - std::exchange(axis.output, output);
   };
-  if (is_conv && common.size() > 3) {
+  if (is_conv && common.size() > 3 && !shape.is_line) {
     shape.images = size(0);
     if (common.size() == 5) resize(shape.deep, size(1));
     resize(shape.down, size(common.size() - 3));
@@ -44,6 +47,19 @@ ConvShape as_matrix(const Graph& graph, const Node& node) {
           .outputs = out.channels};
 }
 
+// Some formats have no convolution of one axis, and hold a sound as an image that is one pixel high or wide, whatever
+// its length.
+void find_line(ConvShape& shape, const Shape& common) {
+  const auto is_single = [&](const WindowAxis& axis, size_t index) { return common[index] == 1 && is_pointwise(axis); };
+  if (common.size() != 4 || shape.taps() == 1) return;
+  if (is_single(shape.across, 2) && !is_single(shape.down, 1)) {
+    std::swap(shape.down, shape.across);
+    shape.is_line = true;
+  } else {
+    shape.is_line = is_single(shape.down, 1);
+  }
+}
+
 PackedGemm pack_floats(Lowering& lowering, const Node& node, const ConvShape& shape) {
   const ProductLayer layer = describe_float_layer(lowering, node, shape);
   return {lowering, layer, choose_float_kernel(lowering.machine, layer)};
@@ -59,6 +75,7 @@ std::optional<ConvShape> product_shape(const Graph& graph, const Node& node) {
   ConvShape shape = window_shape(conv->window, graph.shape(node.inputs[0]), spatial(weights));
   shape.outputs = weights[0];
   shape.groups = conv->groups;
+  if (const Fused* fused = as_fused(node.op)) find_line(shape, fused->common_shape);
   if (shape.is_line && shape.is_pointwise() && !shape.is_depthwise()) {
     std::swap(shape.down, shape.across);
     shape.is_line = false;
@@ -88,7 +105,7 @@ std::string ProductLayer::cache_key() const {
   return bytes;
 }
 
-ProductLayer describe_layer(const Graph& graph, const Node& node, const ConvShape& shape) {
+[[gnu::cold]] ProductLayer describe_layer(const Graph& graph, const Node& node, const ConvShape& shape) {
   if (!has_constant_weights(node)) {
     const Tensor* bias = graph.constant(node.input(kBiasOperand));
     return {.shape = shape, .weights = {}, .bias = bias != nullptr && is_float(bias->dtype()) ? *bias : Tensor()};
@@ -150,7 +167,7 @@ bool lower_float_product(Lowering& lowering, const Node& node) {
   if (!shape) return false;
   if (shape->is_depthwise()) {
     lowering.emit(make_depthwise_conv(lowering, node, *shape), node, "depthwise");
-  } else if (!lower_winograd(lowering, node, *shape)) {
+  } else if (!lower_winograd(lowering, node, *shape) && !lower_line_winograd(lowering, node, *shape)) {
     const auto pack = [&] { return pack_floats(lowering, node, *shape); };
     lower_gemm(lowering, node, *shape, once_unless_fed(lowering, node, pack), nullptr);
   }

@@ -30,6 +30,8 @@ auto once_unless_fed(Lowering& lowering, const Node& node, const Make& make) {
 }
 // For each product of a batch, which of a's matrices and which of b's make it.
 std::vector<std::pair<int64_t, int64_t>> matrix_pairs(const Graph& graph, const Node& node);
+// Whether each product is of one row, by a matrix that WideKernels::lone_row can read where it lies.
+bool is_lone_row(const Lowering& lowering, ValueId a, ValueId b);
 // The channels-first tensor of which x is the transpose, if there is one worth reading instead.
 ValueId planar_source(const Graph& graph, const ConvShape& shape, ValueId x);
 

@@ -13,7 +13,7 @@ void pack_taps(const float* from, const ConvShape& shape, int64_t lanes, float* 
   }
 }
 
-Port pack_fed_taps(Lowering& lowering, const Node& node, const ConvShape& shape, int64_t lanes) {
+[[gnu::cold]] Port pack_fed_taps(Lowering& lowering, const Node& node, const ConvShape& shape, int64_t lanes) {
   const int64_t floats = round_up(shape.channels, lanes) * shape.taps();
   auto step = std::make_unique<PackingStep>(lowering, node);
   step->pack = [=](const Task& task) {
@@ -28,7 +28,7 @@ struct PackedTaps {
   Tensor bias;
 };
 
-PackedTaps prepare(Lowering& lowering, const ProductLayer& layer, int64_t cells) {
+[[gnu::cold]] PackedTaps prepare(Lowering& lowering, const ProductLayer& layer, int64_t cells) {
   const ConvShape& shape = layer.shape;
   const int64_t lanes = cells * layer.format.channels_in_cell();
   const auto pack = [&](const Tensor& resident) {
@@ -60,7 +60,7 @@ class DepthwiseConv final : public FusedStep {
     scratch_bytes = blank_at_ + (needs_blank() ? shape.across.input * shape.channels * kFloatBytes : 0);
     cycles = static_cast<double>(shape.output_pixels() * ceil_div(format.cells(shape.channels), kernels_.lanes)) *
              (static_cast<double>(shape.taps()) / 2 + 3);
-    open_output(lowering, node);
+    open_output(lowering, node, shape.is_line);
   }
 
   void run(const Task& task) const override {

@@ -48,6 +48,7 @@ class BytePacker {
  public:
   BytePacker(Lowering& lowering, const Node& node, const GemmLayout& layout, Step& step);
 
+  const ZeroPoints& zero_points() const { return zero_points_; }
   int64_t scratch_bytes() const;
   // The matrix's outputs are the node's from `first_output` on. It uses the start of the task's scratch memory, and
   // gives a sum for each slot of the panel.

@@ -91,7 +91,7 @@ class GemmStep final : public GemmInput {
       block_rows_ = std::min(round_up(pixels, kTileMultiple), width);
       return set_block_columns(block_rows_);
     }
-    // Some files hold a sound as one very long row.
+    // A window as high as a spectrogram gives one very long row.
     const bool cuts_rows = shape.down.output == 1 && width >= 2 * pixels;
     block_columns_ = cuts_rows ? std::min(round_up(pixels, kTileMultiple), width) : width;
     set_block_columns(block_columns_);

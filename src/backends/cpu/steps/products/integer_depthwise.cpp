@@ -122,7 +122,7 @@ class IntegerDepthwise final : public ProductStep {
   }
 
  private:
-  PackedDepthwise prepare(WeightCache& cache, const ProductLayer& layer) const {
+  [[gnu::cold]] PackedDepthwise prepare(WeightCache& cache, const ProductLayer& layer) const {
     const std::string cache_key =
         "depthwise" + key_part({kernel.lanes, kernel.group, kernel.weight_bits, rows_served_, shape.down.stride}) +
         layer.cache_key();

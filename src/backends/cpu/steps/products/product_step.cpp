@@ -25,7 +25,7 @@ void ProductStep::open_product_output(Lowering& lowering, const Node& node) {
     bias_at_ = reserve_scratch(requantizer_->slots() * static_cast<int64_t>(sizeof(int32_t)));
   if (node.input(Fused::kScale) != kAbsent) scale_input_ = open_number(node.inputs[Fused::kScale]);
   sum_channels_ = lowering.bytes.sum_channels;
-  open_output(lowering, node);
+  open_output(lowering, node, shape.is_line);
 }
 
 int64_t ProductStep::reserve_scratch(int64_t bytes) {

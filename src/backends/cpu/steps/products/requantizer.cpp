@@ -112,10 +112,4 @@ Requantizer::Requantizer(const Terms& terms, const SumScaling& scaling, int64_t 
   }
 }
 
-void cancel_zero_point(std::span<const int32_t> bias, int32_t zero_point, const int32_t* weight_sums, int32_t* to) {
-  const auto factor = static_cast<uint32_t>(zero_point);
-  for (size_t i = 0; i < bias.size(); ++i)
-    to[i] = static_cast<int32_t>(static_cast<uint32_t>(bias[i]) - factor * static_cast<uint32_t>(weight_sums[i]));
-}
-
 }  // namespace halfpixel::cpu

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "backends/cpu/steps/byte_step.hpp"
+#include "backends/cpu/steps/products/weight_sums.hpp"
 
 namespace halfpixel::cpu {
 
@@ -33,9 +34,6 @@ std::vector<int64_t> largest_sums(std::span<const int32_t> bias, int64_t depth, 
 // Nothing if the result is not bytes, or the kernels' 32 bits could not hold what the definition keeps whole.
 std::optional<SumScaling> scaling_for(const Graph& graph, const Node& node, const std::vector<int64_t>& largest_sums);
 std::optional<SumScaling> scaling_for(const Rescale& rescale, const std::vector<int64_t>& largest_sums);
-
-// to = bias - zero_point * weight_sums. It wraps, as the kernels' sums do.
-void cancel_zero_point(std::span<const int32_t> bias, int32_t zero_point, const int32_t* weight_sums, int32_t* to);
 
 // A SumScaling as a kernel takes it.
 class PackedScaling {

@@ -175,6 +175,7 @@ bool emit(Lowering& lowering, const Node& node, std::string_view kernel) {
 
 bool lower_wide(Lowering& lowering, const Node& node) {
   if (node.op.is<BytesByRange>()) return lower_bytes_by_range(lowering, node);
+  if (node.op.is<ArgMaxPool>()) return lower_arg_pool(lowering, node);
   if (node.op.is<ByteOf>()) return emit<ByteOfStep>(lowering, node, "split");
   if (node.op.is<RescaleSums>()) return emit<RescaleStep>(lowering, node, "wide rescale");
   if (!node.op.is<MatMul, Pool>()) return false;

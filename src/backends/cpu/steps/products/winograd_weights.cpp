@@ -130,7 +130,7 @@ int64_t affordable_side(const Graph& graph, int64_t bytes) {
 GemmLayout term_layout(const Machine& machine, const ProductLayer& layer) {
   const ConvShape& shape = layer.shape;
   if (layer.format.is_half())
-    return {*machine.half_kernels->gemm[0], shape.outputs, {1, shape.channels}, machine.cache_bytes};
+    return {choose_float_kernel(machine, layer), shape.outputs, {1, shape.channels}, machine.cache_bytes};
   const auto depth_for = [&](const GemmKernel& row) {
     if (layer.may_round && row.scale_inputs != nullptr) return GemmDepth{1, block_depth(shape.channels)};
     return row.weight_bits == 32 ? GemmDepth{1, shape.channels} : GemmDepth{};
@@ -139,8 +139,7 @@ GemmLayout term_layout(const Machine& machine, const ProductLayer& layer) {
   return {kernel, shape.outputs, depth_for(kernel), machine.cache_bytes};
 }
 
-double direct_cycles(const Machine& machine, ProductLayer layer) {
-  layer.reads_halves = true;
+double direct_cycles(const Machine& machine, const ProductLayer& layer) {
   const GemmKernel& kernel = choose_float_kernel(machine, layer);
   const GemmLines lines(layer.shape, kernel, layer.is_planar);
   return GemmLayout(kernel, layer.shape.outputs, lines.depth, machine.cache_bytes).cycles(layer.shape.output_pixels());
@@ -178,7 +177,8 @@ bool suits_winograd(const ConvShape& shape) {
 std::optional<WinogradWeights> prepare_winograd(Lowering& lowering, const Node& node, const ConvShape& shape) {
   const Machine& machine = lowering.machine;
   WeightCache& cache = lowering.weights;
-  const ProductLayer direct = describe_float_layer(lowering, node, shape);
+  ProductLayer direct = describe_float_layer(lowering, node, shape);
+  direct.reads_halves = true;  // As the transforms make them, if its format is float16.
   const ProductLayer layer = stacked(direct, cache);
   const FloatFormat format = layer.format;
   const GemmLayout layout = term_layout(machine, layer);
