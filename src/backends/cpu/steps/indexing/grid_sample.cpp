@@ -29,8 +29,8 @@ class GridSampleStep final : public Step {
     for (size_t axis = 0; axis < lengths_.size(); ++axis) taps_ *= taps_on_axis(op.filter);
     units = x[0] * blocks_;
     scratch_bytes = (2 * taps_ * kPoints + zeros_) * kFloatBytes;
-    cycles =
-        static_cast<double>(x[0] * points_) * static_cast<double>(taps_ * (2 + channels_ / machine.kernels->lanes));
+    cycles = static_cast<double>(x[0] * points_) *
+             static_cast<double>(taps_ * (1 + ceil_div(channels_, machine.kernels->lanes)));
   }
 
   void run(const Task& task) const override {

@@ -32,7 +32,7 @@ class TopKStep final : public Step {
         most_ranked_(16 + 6 * kernels.lanes) {
     units = x.shape.element_count() / length_;
     scratch_bytes = room_ * static_cast<int64_t>(4 * sizeof(int32_t) + 2 * sizeof(SortItem));
-    cycles = static_cast<double>(units * (length_ / 2 + 30 * k));
+    cycles = static_cast<double>(units * (length_ + 60 * k)) / 2;
   }
 
   void run(const Task& task) const override {
