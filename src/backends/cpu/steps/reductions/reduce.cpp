@@ -102,6 +102,11 @@ bool lower_fold(Lowering& lowering, const Node& node, Reduce::Kind kind, const S
   const DType dtype = lowering.graph.dtype(node.inputs[0]);
   const FoldKernel kernel = lowering.machine.kernels->chains->fold(kind, dtype == DType::kBool ? DType::kUint8 : dtype);
   const std::vector<Pass> passes = plan_passes(lowering.graph.shape(node.inputs[0]), axes, {});
+  // Each element is alone, as a detector's count is in a batch of one.
+  if (node.op.is<Reduce>() && lowering.graph.shape(node.inputs[0]) == lowering.graph.shape(node.outputs[0])) {
+    lowering.bind(node.outputs[0], lowering.read(node.inputs[0], kDenseExact));
+    return true;
+  }
   // A product of floats is rounded only once.
   if (kernel == nullptr || passes.empty() || (dtype == DType::kFloat32 && passes.size() > 1)) return false;
   Port port = lowering.read(node.inputs[0], kDenseExact);
