@@ -21,7 +21,7 @@ Destinations::Destinations(const Arguments& arguments) : overwrite_(arguments.ov
 }
 
 void Destinations::add_input(const fs::path& path) {
-  if (const std::optional<FileId> id = file_id(path)) inputs_.insert(*id);
+  if (const std::optional<platform::FileId> id = platform::file_id(path)) inputs_.insert(*id);
 }
 
 void Destinations::add_inputs(const Model& model, const fs::path& path) {
@@ -31,7 +31,7 @@ void Destinations::add_inputs(const Model& model, const fs::path& path) {
 }
 
 bool Destinations::is_input(const fs::path& path) const {
-  const std::optional<FileId> id = file_id(path);
+  const std::optional<platform::FileId> id = platform::file_id(path);
   return id && inputs_.contains(*id);
 }
 

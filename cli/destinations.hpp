@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "arguments.hpp"
+#include "platform/fronts/output.hpp"
 #include "writing.hpp"
 
 namespace halfpixel::cli {
@@ -30,7 +31,7 @@ class Destinations {
 
  private:
   bool overwrite_;
-  std::set<FileId> inputs_;
+  std::set<platform::FileId> inputs_;
 };
 
 }  // namespace halfpixel::cli

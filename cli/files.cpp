@@ -1,7 +1,5 @@
 #include "files.hpp"
 
-#include <sys/mman.h>
-
 #include <cerrno>
 #include <cstdio>
 #include <memory>
@@ -10,6 +8,7 @@
 #include "halfpixel/seal.hpp"
 #include "messages.hpp"
 #include "npy.hpp"
+#include "platform/file.hpp"
 
 namespace halfpixel::cli {
 namespace {
@@ -39,17 +38,15 @@ std::string read_file(const fs::path& path) {
 }
 
 bool is_own_file(const fs::path& path) {
-  std::error_code failure;
-  const uintmax_t size = fs::file_size(path, failure);
-  const Stream stream(failure ? nullptr : std::fopen(path.c_str(), "rb"), &std::fclose);
-  if (!stream) return false;
+  std::error_code ignored;
+  const auto file = platform::File::open(path, ignored);
+  if (!file) return false;
   // Of a file with no seal, only the two ends are read.
-  void* mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(stream.get()), 0);
-  if (mapped == MAP_FAILED) return false;
-  const std::string_view content(static_cast<const char*>(mapped), size);
-  const bool is_own = is_npy(content) ? is_sealed_npy(content) : is_sealed(content);
-  munmap(mapped, size);
-  return is_own;
+  const size_t size = file->version().size;
+  const std::shared_ptr<std::byte> mapped = file->map(size);
+  if (!mapped) return false;
+  const std::string_view content(reinterpret_cast<const char*>(mapped.get()), size);
+  return is_npy(content) ? is_sealed_npy(content) : is_sealed(content);
 }
 
 }  // namespace halfpixel::cli

@@ -1,14 +1,14 @@
 #include "progress.hpp"
 
-#include <unistd.h>
-
 #include <cmath>
 #include <cstdio>
 #include <string>
 
+#include "platform/fronts/output.hpp"
+
 namespace halfpixel::cli {
 
-Progress::Progress(size_t total) : total_(total), is_shown_(total > 1 && isatty(STDERR_FILENO) != 0) {}
+Progress::Progress(size_t total) : total_(total), is_shown_(total > 1 && platform::is_terminal(stderr)) {}
 
 void Progress::show(size_t done) const {
   if (!is_shown_) return;

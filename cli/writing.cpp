@@ -1,17 +1,6 @@
 #include "writing.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#ifdef __linux__
-#include <linux/limits.h>
-#include <sys/xattr.h>
-#endif
-
-#include <array>
-#include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <list>
 #include <memory>
@@ -19,35 +8,14 @@
 #include <system_error>
 
 #include "messages.hpp"
+#include "platform/fronts/output.hpp"
+#include "platform/fronts/process.hpp"
 
 namespace halfpixel::cli {
 namespace {
 
 namespace fs = std::filesystem;
 using Stream = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
-
-constexpr std::array kEndingSignals = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXFSZ};
-// Any thread may be the one to take it, so blocking it would not do.
-std::atomic<int> waiting_signal = 0;
-
-class WaitingSignals {
- public:
-  WaitingSignals() {
-    struct sigaction wait = {};
-    wait.sa_handler = [](int signal) { waiting_signal = signal; };
-    wait.sa_flags = SA_RESTART;
-    for (size_t i = 0; i < usual_.size(); ++i) sigaction(kEndingSignals[i], &wait, &usual_[i]);
-  }
-  WaitingSignals(const WaitingSignals&) = delete;
-  WaitingSignals& operator=(const WaitingSignals&) = delete;
-  ~WaitingSignals() {
-    for (size_t i = 0; i < usual_.size(); ++i) sigaction(kEndingSignals[i], &usual_[i], nullptr);
-    if (const int signal = waiting_signal.exchange(0)) std::raise(signal);
-  }
-
- private:
-  std::array<struct sigaction, kEndingSignals.size()> usual_{};
-};
 
 Error unwritable(const NewFile& file, int cause = errno) {
   return invalid("{}: cannot be written ({})", printable(file.path.string()), std::generic_category().message(cause));
@@ -61,16 +29,9 @@ void write_and_close(std::FILE* opened, const NewFile& file) {
   }
 }
 
-bool is_standard_output(const fs::path& path) {
-  struct stat output = {};
-  return fstat(STDOUT_FILENO, &output) == 0 && !S_ISCHR(output.st_mode) &&
-         file_id(path) == FileId(output.st_dev, output.st_ino);
-}
-
 void write_stream(const NewFile& file) {
-  if (!is_standard_output(file.path)) return write_and_close(std::fopen(file.path.c_str(), "wb"), file);
-  // Opening it anew would empty a file that the shell appends to.
-  write_and_close(fdopen(dup(STDOUT_FILENO), "wb"), file);
+  if (!platform::is_standard_output(file.path)) return write_and_close(std::fopen(file.path.c_str(), "wb"), file);
+  write_and_close(platform::open_standard_output(), file);
   print_to_standard_error();
 }
 
@@ -82,27 +43,15 @@ std::optional<fs::path> end_of_links(const NewFile& file) {
   std::error_code ignored;
   for (int links = 0; fs::is_symlink(path, ignored); ++links) {
     if (links == kMostLinks) throw unwritable(file, ELOOP);
-    if (fs::equivalent(path.parent_path(), "/dev/fd", ignored)) return std::nullopt;
+    if (platform::names_a_descriptor(path)) return std::nullopt;
     path = path.parent_path() / fs::read_symlink(path, ignored);
   }
   return path;
 }
 
-// Each step may fail, on FAT or for want of privilege, and the file is then no more open than the old one.
-void copy_permissions(const fs::path& old, const struct stat& status, int descriptor) {
-  const bool has_group = fchown(descriptor, status.st_uid, status.st_gid) == 0 ||
-                         fchown(descriptor, static_cast<uid_t>(-1), status.st_gid) == 0;
-#ifdef __linux__
-  constexpr const char* kAcl = "system.posix_acl_access";
-  std::string acl(XATTR_SIZE_MAX, '\0');
-  const ssize_t length = getxattr(old.c_str(), kAcl, acl.data(), acl.size());
-  if (length > 0) {
-    fsetxattr(descriptor, kAcl, acl.data(), length, 0);
-  } else {
-    fremovexattr(descriptor, kAcl);  // One that it took from its folder.
-  }
-#endif
-  fchmod(descriptor, status.st_mode & (S_IRWXU | (has_group ? S_IRWXG : 0) | S_IRWXO));
+std::string hidden_name() {
+  std::random_device random;
+  return fmt::format(".halfpixel-{:x}-{:x}", random(), random());
 }
 
 // A file under a hidden name, beside the one that it is to become.
@@ -121,15 +70,13 @@ class StagedFile {
     if (target->has_parent_path() && (fs::create_directories(target->parent_path(), failure), failure))
       throw unwritable(file_, failure.value());
 
-    struct stat old = {};
-    const bool replaces = stat(target->c_str(), &old) == 0;
-    const fs::path hidden = target->parent_path() / fmt::format(".halfpixel-{}-{:x}", getpid(), std::random_device()());
-    const int descriptor = open(hidden.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666);
-    if (descriptor < 0) throw unwritable(file_);
+    const fs::path hidden = target->parent_path() / hidden_name();
+    std::FILE* stream = platform::create_successor(hidden, *target);
+    if (stream == nullptr) throw unwritable(file_);
     hidden_ = hidden;
-    if (replaces) copy_permissions(*target, old, descriptor);
-    write_and_close(fdopen(descriptor, "wb"), file_);
-    if (old.st_nlink <= 1) rename_to_ = *target;
+    write_and_close(stream, file_);
+    const uintmax_t names = fs::hard_link_count(*target, failure);
+    if (failure || names <= 1) rename_to_ = *target;
   }
 
   // Renaming would part a file from its other hard links, or from a descriptor, so such a one is written in place. Its
@@ -146,7 +93,7 @@ class StagedFile {
 
  private:
   void discard() const {
-    if (!hidden_.empty()) unlink(hidden_.c_str());
+    if (!hidden_.empty()) std::remove(hidden_.c_str());
   }
 
   const NewFile& file_;
@@ -155,7 +102,7 @@ class StagedFile {
 };
 
 void write_regular_files(std::span<const NewFile> files) {
-  const WaitingSignals signals;
+  const platform::WaitingSignals signals;
   std::list<StagedFile> staged;
   for (const NewFile& file : files) {
     if (!is_stream(file.path)) staged.emplace_back(file).stage();
@@ -175,13 +122,7 @@ void write_files(std::span<const NewFile> files) {
 
 bool is_stream(const fs::path& path) {
   std::error_code absent;
-  return fs::is_other(path, absent) || is_standard_output(path);
-}
-
-std::optional<FileId> file_id(const fs::path& path) {
-  struct stat status = {};
-  if (stat(path.c_str(), &status) != 0) return std::nullopt;
-  return FileId(status.st_dev, status.st_ino);
+  return fs::is_other(path, absent) || platform::is_standard_output(path);
 }
 
 }  // namespace halfpixel::cli

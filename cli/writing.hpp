@@ -1,12 +1,9 @@
 // How files are written. Whether they may be is for Destinations to say.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <span>
 #include <string>
-#include <utility>
 
 namespace halfpixel::cli {
 
@@ -22,9 +19,5 @@ void write_files(std::span<const NewFile> files);
 
 // A pipe, a socket, a device, or standard output wherever that leads.
 bool is_stream(const std::filesystem::path& path);
-
-// A device and an inode: the same under each of a file's names.
-using FileId = std::pair<uint64_t, uint64_t>;
-std::optional<FileId> file_id(const std::filesystem::path& path);
 
 }  // namespace halfpixel::cli

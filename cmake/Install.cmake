@@ -1,6 +1,6 @@
 # What `cmake --install` gives. Every path is relative, so the tree may be moved. Plug-ins install themselves.
 
-install(TARGETS halfpixel EXPORT halfpixel DESTINATION ${HALFPIXEL_LIBRARY_DIR})
+install(TARGETS halfpixel EXPORT halfpixel LIBRARY DESTINATION ${HALFPIXEL_LIBRARY_DIR})
 
 # Debian keeps each package's licence in one known place.
 foreach(package IN LISTS HALFPIXEL_COMPILED_IN)
@@ -11,12 +11,12 @@ if(SKBUILD)
   return()
 endif()
 
-install(TARGETS halfpixel_static EXPORT halfpixel)
 install(DIRECTORY include/halfpixel TYPE INCLUDE)
 install(FILES cmake/copyright TYPE DOC)
-foreach(library halfpixel halfpixel_static)
-  target_include_directories(${library} INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-endforeach()
+target_include_directories(halfpixel INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+if(TARGET halfpixel_static)
+  install(TARGETS halfpixel_static EXPORT halfpixel INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+endif()
 
 if(HALFPIXEL_CLI)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
@@ -39,10 +39,12 @@ function(halfpixel_pkg_config name libs)
   configure_file(cmake/halfpixel.pc.in ${name}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
-get_target_property(static_needs halfpixel_static INTERFACE_LINK_LIBRARIES)
-list(JOIN static_needs " " static_needs)
 halfpixel_pkg_config(halfpixel [[-L${libdir} -lhalfpixel]])
-halfpixel_pkg_config(halfpixel-static "\${libdir}/libhalfpixel.a ${static_needs}")
+if(TARGET halfpixel_static)
+  get_target_property(static_needs halfpixel_static INTERFACE_LINK_LIBRARIES)
+  list(JOIN static_needs " " static_needs)
+  halfpixel_pkg_config(halfpixel-static "\${libdir}/libhalfpixel.a ${static_needs}")
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Debian.cmake)

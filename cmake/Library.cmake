@@ -20,6 +20,10 @@ target_link_libraries(halfpixel PRIVATE ${folders})
 if(APPLE)
   list(TRANSFORM public_symbols PREPEND LINKER:-exported_symbol,_ OUTPUT_VARIABLE flags)
   target_link_options(halfpixel PRIVATE ${flags})
+elseif(WIN32)
+  # A DLL exports only what is marked. It holds its own C++ runtime, and a record that tells it from other builds.
+  set_target_properties(halfpixel PROPERTIES PREFIX "")
+  target_link_options(halfpixel PRIVATE "$<IF:$<BOOL:${MINGW}>,-static;LINKER:--build-id,/DEBUG>")
 else()
   file(CONFIGURE OUTPUT exports.map CONTENT "{ global: ${public_symbols}; local: *; };\n")
   target_link_options(halfpixel PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
@@ -59,6 +63,11 @@ endif()
 # Before 1.0, each minor version may change the ABI.
 set_target_properties(halfpixel PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# Windows's linkers cannot make a symbol local, so there is only the DLL.
+if(WIN32)
+  return()
+endif()
 
 # The archive holds one object, linked in advance, in which all else is local. So a program's own fmt, FlatBuffers or
 # Highway, of whatever version, neither collides with ours nor stands in for it.

@@ -36,6 +36,11 @@ else()
   add_link_options(LINKER:--gc-sections)
   set(HALFPIXEL_ORIGIN $ORIGIN)
 endif()
+if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # g++ cannot align the stack for AVX's spills on Windows (its bug 54412), so no move may ask for alignment. And plain
+  # COFF has too few sections.
+  add_compile_options(-Wa,-muse-unaligned-vector-move -Wa,-mbig-obj)
+endif()
 # From version 11, fmt deprecates the forms that version 9 needs.
 if(EXISTS ${FMT_INCLUDE_DIR}/fmt/base.h)
   add_compile_options(-DFMT_DEPRECATED_HEAVY_CORE -Wno-deprecated-declarations)

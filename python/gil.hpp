@@ -1,7 +1,9 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <unistd.h>
+
+#include <chrono>
+#include <thread>
 
 namespace halfpixel::python {
 
@@ -18,7 +20,7 @@ class ReleasedGil {
     try {
       PyEval_RestoreThread(state_);
     } catch (...) {
-      while (true) pause();
+      while (true) std::this_thread::sleep_for(std::chrono::hours(24));
     }
   }
 

@@ -1,6 +1,5 @@
 #include "interrupts.hpp"
-
-#include <pthread.h>
+#include "platform/fronts/process.hpp"
 
 #include <chrono>
 #include <utility>
@@ -21,7 +20,7 @@ thread_local PyObject* stop_test = nullptr;
 
 void note_main_thread() {
   main_thread = nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
-  pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
+  platform::call_in_forks([] { main_thread = PyThread_get_thread_ident(); });
 }
 
 bool is_interrupted() {

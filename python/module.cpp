@@ -1,8 +1,8 @@
 // halfpixel._core, the compiled half of the package. halfpixel/_core.pyi gives its types.
-#include <pthread.h>
 
 #include "bindings.hpp"
 #include "halfpixel/error.hpp"
+#include "platform/fronts/process.hpp"
 #include "pool.hpp"
 
 namespace halfpixel::python {
@@ -33,7 +33,7 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
 void define_module(nb::module_& module) {
   nb::set_leak_warnings(false);  // A daemon thread may rightly still hold a model at exit.
   nb::register_exception_translator(&translate_error);
-  pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
+  platform::call_in_forks([] { ++fork_depth; });
   module.attr("VERSION") = HALFPIXEL_VERSION;
   define_options(module);
   define_model(module);

@@ -1,3 +1,7 @@
+if(WIN32)
+  add_compile_definitions(HALFPIXEL_BUILDING_DLL)
+endif()
+
 add_subdirectory(platform)
 add_subdirectory(core)
 add_subdirectory(ops)
@@ -16,8 +20,8 @@ add_subdirectory(backends/reference)
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/armnn)
 add_subdirectory(backends/vulkan)
-# These start their vendors' compilers, with calls that Android and macOS lack.
-if(NOT ANDROID AND NOT APPLE AND NOT EMSCRIPTEN)
+# These start their vendors' compilers, with calls that only Linux itself has.
+if(NOT ANDROID AND NOT APPLE AND NOT EMSCRIPTEN AND NOT WIN32)
   add_subdirectory(platform/subprocess)
   add_subdirectory(backends/toolchain)
   add_subdirectory(backends/hiai)

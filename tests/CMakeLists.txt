@@ -12,11 +12,21 @@ if(CMAKE_CROSSCOMPILING)
     vision/image_writer_test.cpp)
   set(folders halfpixel_cpu halfpixel_formats halfpixel_reference halfpixel_passes halfpixel_offload halfpixel_vision
     halfpixel_subprocess)
+  if(WIN32)
+    # There, the system differs too.
+    list(FILTER sources EXCLUDE REGEX "/platform/linux/|/backends/[^/]*$")
+    list(APPEND sources api/builder_test.cpp api/custom_test.cpp backend/thread_pool_test.cpp)
+    get_property(folders GLOBAL PROPERTY HALFPIXEL_FOLDERS)
+  endif()
 else()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/fuzz/fuzzer\\.cpp$")
   get_property(folders GLOBAL PROPERTY HALFPIXEL_FOLDERS)
   list(APPEND folders halfpixel_toolchain)
+endif()
+
+if(NOT WIN32)
+  list(FILTER sources EXCLUDE REGEX /tests/platform/windows/)
 endif()
 
 # The tests link the folders' own libraries, so that they reach what the shared library hides.

@@ -12,7 +12,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef HALFPIXEL_BUILDING_DLL
+#define HALFPIXEL_C_API __declspec(dllexport)
+#elif defined(__GNUC__)
 #define HALFPIXEL_C_API __attribute__((visibility("default")))
+#else
+#define HALFPIXEL_C_API
+#endif
 
 #ifdef __cplusplus
 extern "C" {

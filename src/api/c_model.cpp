@@ -4,6 +4,7 @@
 
 #include "api/c_boundary.hpp"
 #include "core/error.hpp"
+#include "platform/paths.hpp"
 
 using namespace halfpixel;
 using namespace halfpixel::c;
@@ -51,8 +52,8 @@ void call_kernel(const halfpixel_custom_operator& op, std::span<const Tensor> in
 LoadOptions load_options(const halfpixel_load_options* options) {
   const halfpixel_load_options from = sized(options, "load options");
   LoadOptions to;
-  if (from.params != nullptr) to.params = from.params;
-  if (from.cache != nullptr) to.cache = from.cache;
+  if (from.params != nullptr) to.params = platform::to_path(from.params);
+  if (from.cache != nullptr) to.cache = platform::to_path(from.cache);
   if (from.signature != nullptr) to.signature = from.signature;
   for (const auto& op : list(from.custom_operators, from.custom_operator_count, "custom_operators")) {
     CustomOperator& custom = to.custom_operators.emplace_back();
@@ -105,7 +106,8 @@ const halfpixel_tensor* halfpixel_attribute(const halfpixel_attributes* attribut
 
 halfpixel_status halfpixel_model_load(const char* path, const halfpixel_load_options* options,
                                       halfpixel_model** model) {
-  return create(model, "model", [&] { return new_handle(Model::load(given(path, "path"), load_options(options))); });
+  return create(model, "model",
+                [&] { return new_handle(Model::load(platform::to_path(given(path, "path")), load_options(options))); });
 }
 
 halfpixel_status halfpixel_model_from_bytes(const void* bytes, size_t size, const halfpixel_load_options* options,

@@ -4,6 +4,7 @@
 
 #include "api/c_boundary.hpp"
 #include "core/error.hpp"
+#include "platform/paths.hpp"
 
 using namespace halfpixel;
 using namespace halfpixel::c;
@@ -62,7 +63,7 @@ SessionOptions halfpixel::c::session_options(const halfpixel_session_options* gi
   if (from.backends != nullptr) to.backends = split_names(from.backends);
   to.precision = choice<Precision::kRelaxed>(from.precision, "precision");
   to.threads = from.threads;
-  if (from.cache != nullptr) to.cache = from.cache;
+  if (from.cache != nullptr) to.cache = platform::to_path(from.cache);
   to.on_warning = listener(from.on_warning, from.user_data);
   to.on_progress = listener(from.on_progress, from.user_data);
   if (from.seed != nullptr) to.seed = *from.seed;

@@ -4,6 +4,7 @@
 #include "api/c_boundary.hpp"
 #include "core/error.hpp"
 #include "halfpixel/vision.hpp"
+#include "platform/paths.hpp"
 
 using namespace halfpixel;
 using namespace halfpixel::c;
@@ -99,7 +100,7 @@ halfpixel_status halfpixel_recipe_builtin(const char* name, halfpixel_recipe** r
 }
 
 halfpixel_status halfpixel_recipe_load(const char* path, halfpixel_recipe** recipe) {
-  return create_recipe(recipe, [&] { return Recipe::load(given(path, "path")); });
+  return create_recipe(recipe, [&] { return Recipe::load(platform::to_path(given(path, "path"))); });
 }
 
 halfpixel_status halfpixel_recipe_parse(const char* toml, halfpixel_recipe** recipe) {
@@ -113,7 +114,8 @@ halfpixel_status halfpixel_recipe_from_model(const halfpixel_model* model, int32
 
 halfpixel_status halfpixel_recipe_with_label_file(const halfpixel_recipe* base, const char* path,
                                                   halfpixel_recipe** recipe) {
-  return create_recipe(recipe, [&] { return given(base, "base")->recipe.with_label_file(given(path, "path")); });
+  return create_recipe(
+      recipe, [&] { return given(base, "base")->recipe.with_label_file(platform::to_path(given(path, "path"))); });
 }
 
 void halfpixel_recipe_free(halfpixel_recipe* recipe) { delete recipe; }

@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "graph/control_flow.hpp"
 #include "halfpixel/seal.hpp"
+#include "platform/paths.hpp"
 #include "runtime/input_checks.hpp"
 #include "runtime/parts.hpp"
 #include "writer/settle.hpp"
@@ -58,7 +59,7 @@ std::string as_onnx(const std::string& name, OpenedFile file, const ConvertOptio
 }  // namespace
 
 std::string convert(const std::filesystem::path& path, const ConvertOptions& options) {
-  return sealed_onnx(as_onnx(path.string(), open_model_file(path, options.load), options));
+  return sealed_onnx(as_onnx(platform::to_text(path), open_model_file(path, options.load), options));
 }
 
 std::string convert(const Model& model, const ConvertOptions& options) {

@@ -7,6 +7,7 @@
 #include "micro/lowering.hpp"
 #include "micro/source.hpp"
 #include "passes/passes.hpp"
+#include "platform/paths.hpp"
 #include "runtime/input_checks.hpp"
 #include "runtime/parts.hpp"
 
@@ -111,7 +112,8 @@ namespace {
 
 FirmwareSource write_firmware(const LoadedModel& model, const std::filesystem::path& path, const micro::Target& target,
                               const FirmwareOptions& options) {
-  micro::Source source = {options.name, path.filename().string(), target, model.inputs, model.outputs, {}, {}};
+  micro::Source source = {
+      options.name, platform::to_text(path.filename()), target, model.inputs, model.outputs, {}, {}};
   try {
     apply_shapes(options.shapes, model.resizable_inputs, source.inputs);
     const Graph graph = static_graph(model, fix_shapes(source.inputs));
@@ -122,7 +124,7 @@ FirmwareSource write_firmware(const LoadedModel& model, const std::filesystem::p
     source.program = micro::lower(graph, target);
     source.plan = micro::plan_memory(source.program, options.ram);
   } catch (const Error& error) {
-    throw error.within(path.string());
+    throw error.within(platform::to_text(path));
   }
   return {{sealed(options.name + ".h", source.header()), sealed(options.name + ".c", source.code()),
            sealed(options.name + "_kernels.inc", source.kernels()),
@@ -141,7 +143,7 @@ FirmwareSource export_firmware(const std::filesystem::path& path, const Firmware
   check_name(options.name);
   const micro::Target& target = find_target(options.target);
   return with_right_ranks(open_model_file(path, options.load), [&](OpenedFile file) {
-    return write_firmware(LoadedModel(path.string(), std::move(file)), path, target, options);
+    return write_firmware(LoadedModel(platform::to_text(path), std::move(file)), path, target, options);
   });
 }
 

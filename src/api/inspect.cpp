@@ -12,6 +12,7 @@
 #include "ops/matmul.hpp"
 #include "ops/recurrent.hpp"
 #include "passes/passes.hpp"
+#include "platform/paths.hpp"
 #include "runtime/input_checks.hpp"
 #include "runtime/runner.hpp"
 
@@ -194,7 +195,7 @@ Inspection describe(const LoadedModel& model, const InspectOptions& options) {
 
 Inspection describe(const std::filesystem::path& path, const InspectOptions& options) {
   OpenedFile file = open_model_file(path, options.load);
-  if (file.model.lacks.empty()) return describe(LoadedModel(path.string(), std::move(file)), options);
+  if (file.model.lacks.empty()) return describe(LoadedModel(platform::to_text(path), std::move(file)), options);
   Inspection report;
   report.format = file.format;
   report.inputs = file.model.inputs;
@@ -204,7 +205,7 @@ Inspection describe(const std::filesystem::path& path, const InspectOptions& opt
   try {
     apply_shapes(options.shapes, file.model.resizable_inputs, report.inputs);
   } catch (const Error& error) {
-    throw error.within(path.string());
+    throw error.within(platform::to_text(path));
   }
   return report;
 }
@@ -245,9 +246,9 @@ Inspection compile(const std::filesystem::path& path, const InspectOptions& opti
     if (input.shape.is_static()) continue;
     throw invalid("input {} has the open shape {}", quote(input.name), input.shape)
         .remedy("give the shape that the device will use, with --shape")
-        .within(path.string());
+        .within(platform::to_text(path));
   }
-  if (!failures.empty()) throw Error(ErrorKind::kDeviceFault, join(failures, "\n")).within(path.string());
+  if (!failures.empty()) throw Error(ErrorKind::kDeviceFault, join(failures, "\n")).within(platform::to_text(path));
   check_offloads_something(report, list);
   return report;
 }

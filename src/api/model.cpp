@@ -1,5 +1,6 @@
 #include "halfpixel/model.hpp"
 
+#include "platform/paths.hpp"
 #include "runtime/loaded_model.hpp"
 
 namespace halfpixel {
@@ -9,7 +10,7 @@ Model::Model(std::shared_ptr<const LoadedModel> loaded) : loaded_(std::move(load
 Model Model::load(const std::filesystem::path& path) { return load(path, {}); }
 
 Model Model::load(const std::filesystem::path& path, const LoadOptions& options) {
-  return Model(std::make_shared<const LoadedModel>(path.string(), open_model_file(path, options)));
+  return Model(std::make_shared<const LoadedModel>(platform::to_text(path), open_model_file(path, options)));
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes, const LoadOptions& options) {

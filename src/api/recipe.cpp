@@ -4,6 +4,7 @@
 #include "core/error.hpp"
 #include "core/file.hpp"
 #include "halfpixel/vision.hpp"
+#include "platform/paths.hpp"
 #include "vision/builtin_recipes.hpp"
 #include "vision/label_file.hpp"
 
@@ -17,7 +18,7 @@ auto from_file(const std::filesystem::path& path, const Parse& parse) {
     const FileBytes file = FileBytes::read(path);
     return parse(std::string_view(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()));
   } catch (const Error& error) {
-    throw error.within(path.string());
+    throw error.within(platform::to_text(path));
   }
 }
 
@@ -30,7 +31,8 @@ std::string_view to_string(Task task) {
 Recipe::Recipe(RecipeFile&& file) : file_(std::make_shared<const RecipeFile>(std::move(file))) {}
 
 Recipe Recipe::load(const std::filesystem::path& path) {
-  return Recipe(from_file(path, [&](auto toml) { return parse_recipe(toml, path.string(), path.parent_path()); }));
+  return Recipe(
+      from_file(path, [&](auto toml) { return parse_recipe(toml, platform::to_text(path), path.parent_path()); }));
 }
 
 Recipe Recipe::parse(std::string_view toml, std::string_view name, const std::filesystem::path& folder) {

@@ -6,6 +6,7 @@
 #include "api/model_access.hpp"
 #include "core/error.hpp"
 #include "offload/difference.hpp"
+#include "platform/paths.hpp"
 #include "runtime/parts.hpp"
 #include "runtime/runner.hpp"
 #include "verify/backend_check.hpp"
@@ -133,7 +134,7 @@ Verification against_expected(const Subject& subject, const VerifyOptions& optio
 
 Verification against_other_model(const Subject& subject, const VerifyOptions& options) {
   const LoadOptions load = {.custom_operators = subject.model.origin->custom_operators};
-  const std::string name = options.against.string();
+  const std::string name = platform::to_text(options.against);
   OpenedFile file = open_model_file(options.against, load);
   Tensors adapted;
   try {
@@ -165,7 +166,7 @@ Verification check(const std::string& name, OpenedFile file, const Tensors& inpu
 }  // namespace
 
 Verification verify(const std::filesystem::path& path, const Tensors& inputs, const VerifyOptions& options) {
-  return check(path.string(), open_model_file(path, options.load), inputs, options);
+  return check(platform::to_text(path), open_model_file(path, options.load), inputs, options);
 }
 
 Verification verify(const Model& model, const Tensors& inputs, const VerifyOptions& options) {

@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "platform/cores.hpp"
 #include "platform/processor.hpp"
+#include "platform/waiting.hpp"
 
 namespace halfpixel {
 namespace {
@@ -53,7 +54,7 @@ ThreadPool::~ThreadPool() { stop(); }
 void ThreadPool::stop() {
   for (const auto& worker : workers_) {
     worker->state = State::kStopped;
-    worker->state.notify_one();
+    platform::wake_one(worker->state);
     worker->thread.join();
   }
 }
@@ -92,9 +93,9 @@ void ThreadPool::serve(Worker& worker, int share) {
   while (true) {
     const Clock::time_point deadline = Clock::now() + kSpinTime;
     while (!spin_briefly(is_called)) {
-      if (Clock::now() > deadline) worker.state.wait(State::kIdle);
+      if (Clock::now() > deadline) platform::wait_while(worker.state, State::kIdle);
     }
-    State seen = State::kPosted;
+    uint32_t seen = State::kPosted;
     if (worker.state.compare_exchange_strong(seen, State::kRunning)) {
       const CancellationScope scope(worker.job.cancellation);
       run_share(worker.job, share);
@@ -118,11 +119,11 @@ void ThreadPool::dispatch(int shares, const Job& job) {
     Worker& worker = *workers_[share - 1];
     worker.job = job;
     worker.state = State::kPosted;
-    worker.state.notify_one();
+    platform::wake_one(worker.state);
   }
   run_share(job, 0);
   for (int share = 1; share < shares; ++share) {
-    State posted = State::kPosted;
+    uint32_t posted = State::kPosted;
     if (workers_[share - 1]->state.compare_exchange_strong(posted, State::kIdle)) run_share(job, share);
   }
   for (int share = 1; share < shares; ++share) {

@@ -41,7 +41,7 @@ class ThreadPool {
   void learn(int shares);
 
  private:
-  enum class State : uint32_t { kIdle, kPosted, kRunning, kStopped };
+  enum State : uint32_t { kIdle, kPosted, kRunning, kStopped };
 
   struct Job {
     const void* work = nullptr;
@@ -50,7 +50,7 @@ class ThreadPool {
   };
 
   struct alignas(kAlignment) Worker {
-    std::atomic<State> state = State::kIdle;
+    std::atomic<uint32_t> state = State::kIdle;
     Job job;
     std::thread thread;
   };

@@ -6,6 +6,7 @@
 
 #include "core/memory.hpp"
 #include "halfpixel/error.hpp"
+#include "platform/paths.hpp"
 #include "platform/process.hpp"
 
 namespace halfpixel {
@@ -49,8 +50,8 @@ Tensor view_of(const Trailer& trailer, const std::shared_ptr<std::byte>& element
 CacheFolder::CacheFolder(const fs::path& cache, const fs::path& file, const platform::FileVersion& version)
     : version_(chain(digest_of(platform::build_id()), object_bytes(version))) {
   std::error_code ignored;
-  folder_ = fs::absolute(cache, ignored) / "weights" / to_hex(digest_of(fs::canonical(file, ignored).string())) /
-            to_hex(version_);
+  folder_ = fs::absolute(cache, ignored) / "weights" /
+            to_hex(digest_of(platform::to_text(platform::real_path(file, ignored)))) / to_hex(version_);
 }
 
 Tensor CacheFolder::load(const Digest& key) const {

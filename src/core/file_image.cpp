@@ -10,6 +10,7 @@
 #include "core/error.hpp"
 #include "core/memory.hpp"
 #include "platform/pages.hpp"
+#include "platform/paths.hpp"
 
 namespace halfpixel {
 namespace {
@@ -142,7 +143,8 @@ void FileImage::read_again(size_t offset, const Extent& extent, std::span<std::b
   const auto reopened = file_ ? nullptr : platform::File::open(path_, ignored);
   const platform::File* file = file_ ? file_.get() : reopened.get();
   if (file != nullptr && file->read(offset, to) && digest_of(to) == extent.digest) return;
-  throw invalid("weights are needed again from {}, which has changed since the model was loaded", path_.string())
+  throw invalid("weights are needed again from {}, which has changed since the model was loaded",
+                platform::to_text(path_))
       .remedy("load the model again; to replace a file that is in use, rename the new one over it");
 }
 

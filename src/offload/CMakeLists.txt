@@ -14,6 +14,8 @@ halfpixel_folder(offload SMALL USES backend SOURCES ${sources})
 add_library(halfpixel_plugin_entry OBJECT plugin_entry.cpp)
 target_link_libraries(halfpixel_plugin_entry PUBLIC halfpixel_offload)
 set_source_files_properties(plugin.cpp plugin_entry.cpp PROPERTIES COMPILE_DEFINITIONS HALFPIXEL_BUILD="${build}")
+set_property(SOURCE plugin.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+  HALFPIXEL_PLUGIN_SUFFIX="${CMAKE_SHARED_MODULE_SUFFIX}")
 
 add_custom_target(halfpixel_plugins)
 

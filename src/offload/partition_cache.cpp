@@ -5,6 +5,7 @@
 #include "core/digest.hpp"
 #include "core/error.hpp"
 #include "offload/files.hpp"
+#include "platform/paths.hpp"
 
 namespace halfpixel {
 namespace {
@@ -30,7 +31,7 @@ std::optional<CompiledBytes> CacheEntry::read() const {
   std::string_view rest = content;
   const std::string_view stated = take_line(rest);
   if (stated != digest(rest) || take_line(rest) != kFormat || take_line(rest) != identity_) {
-    throw invalid("{} is damaged", path_.string());
+    throw invalid("{} is damaged", platform::to_text(path_));
   }
   return CompiledBytes{std::string(take_line(rest)), take_line(rest) == "checked", std::string(rest)};
 }

@@ -1,8 +1,21 @@
+# The headers here are the same everywhere. Each system's folders define what they and system.hpp declare.
 if(EMSCRIPTEN)
-  file(GLOB sources CONFIGURE_DEPENDS web/*.cpp)
+  set(patterns web/*.cpp posix/paths.cpp posix/waiting.cpp)
   set_source_files_properties(web/files.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused-private-field)
+elseif(WIN32)
+  set(patterns *.cpp windows/*.cpp)
+elseif(APPLE)
+  set(patterns *.cpp posix/*.cpp apple/*.cpp)
+else()
+  set(patterns *.cpp posix/*.cpp linux/*.cpp)
 endif()
+file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+
 halfpixel_folder(platform SMALL SOURCES ${sources})
 target_include_directories(halfpixel_platform PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(halfpixel_platform SYSTEM PUBLIC ${FMT_INCLUDE_DIR})
-target_link_libraries(halfpixel_platform PUBLIC ${CMAKE_DL_LIBS})
+target_link_libraries(halfpixel_platform PUBLIC ${CMAKE_DL_LIBS} $<$<PLATFORM_ID:Windows>:synchronization>)
+
+if(HALFPIXEL_CLI OR HALFPIXEL_PYTHON)
+  add_subdirectory(fronts)
+endif()

@@ -1,7 +1,8 @@
 // Which cores should run a model, and what they are like.
 //
 // Most Arm chips pair big cores with little ones, which are a third as fast. Every layer ends when its slowest thread
-// does, so the little ones are left out. x86-64's efficient cores are much nearer the others, and all count as big.
+// does, so the little ones are left out. x86-64's efficient cores are much nearer the others, and on Linux all count as
+// big. Windows ranks every chip's cores itself, and there its lowest rank is little.
 //
 // The facts come from the system itself. Debian 12's cpuinfo knows neither i8mm nor any Cortex since 2021, guesses
 // Arm's caches, and comes only as a shared library, which a wheel cannot count on.
@@ -9,7 +10,6 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
 #include <vector>
 
 namespace halfpixel::platform {
@@ -28,10 +28,6 @@ struct Cluster {
 
 // The big ones among the cores that the calling thread may use. If it may use only little ones, those.
 Cluster big_cores();
-
-// The same for an Arm chip, from Linux's files under `root`. Where there are none, as in some containers and under an
-// emulator, all the cores are taken to be of the kind that the register MIDR_EL1 names as `own_midr`.
-Cluster big_arm_cores(const std::vector<int>& allowed, uint32_t own_midr, const std::string& root = {});
 
 // Lets the calling thread run only on these cores. Does nothing where the system does not allow that.
 void keep_thread_to(std::span<const int> ids);

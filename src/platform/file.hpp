@@ -28,7 +28,7 @@ class File {
  public:
   // Null, with the cause in `failure`, if it cannot be opened.
   static std::unique_ptr<File> open(const std::filesystem::path& path, std::error_code& failure);
-  explicit File(int descriptor) : descriptor_(descriptor) {}
+  explicit File(intptr_t descriptor) : descriptor_(descriptor) {}
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File();
@@ -42,10 +42,11 @@ class File {
   void set_modified(int64_t seconds) const;
 
  private:
-  int descriptor_;
+  intptr_t descriptor_;  // Or a handle.
 };
 
-// The file appears whole or not at all, and its folder is made if it is missing.
+// The file appears whole or not at all, and its folder is made if it is missing. Windows replaces no file that is
+// open.
 std::error_code write_whole(const std::filesystem::path& path, std::initializer_list<std::span<const std::byte>> parts,
                             std::optional<int64_t> modified_seconds = {});
 

@@ -9,8 +9,12 @@ namespace halfpixel::platform {
 // It is never closed, since its code may be called for as long as any model lives.
 class SharedLibrary {
  public:
+  // kGlobal also offers its symbols to the libraries that follow, and looks for those that it needs only once they
+  // are called. Windows has no such choice.
+  enum class Symbols { kLocal, kGlobal };
+
   // A name without a folder is looked for as the system looks for any library.
-  explicit SharedLibrary(const std::filesystem::path& path);
+  explicit SharedLibrary(const std::filesystem::path& path, Symbols symbols = Symbols::kLocal);
 
   // Why it did not load. Empty if it did.
   const std::string& failure() const { return failure_; }
@@ -18,7 +22,7 @@ class SharedLibrary {
   void* symbol(const char* name) const;
 
  private:
-  void* handle_;
+  void* handle_ = nullptr;
   std::string failure_;
 };
 

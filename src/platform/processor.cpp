@@ -2,12 +2,10 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#elif defined(__linux__)
-#include <sys/auxv.h>
 #endif
 
-#include "platform/apple.hpp"
 #include "platform/cores.hpp"
+#include "platform/system.hpp"
 
 namespace halfpixel::platform {
 namespace {
@@ -50,43 +48,9 @@ uint32_t instruction_features() {
   return features;
 }
 
-#elif defined(__aarch64__) && defined(__linux__)
-
-// Android too. Linux reports only what all the cores have.
-uint32_t instruction_features() {
-  // HWCAP2_I8MM and HWCAP2_BF16, which older headers lack.
-  constexpr uint64_t kI8mm = 1U << 13U;
-  constexpr uint64_t kBf16 = 1U << 14U;
-  const uint64_t first = getauxval(AT_HWCAP);
-  const uint64_t second = getauxval(AT_HWCAP2);
-  uint32_t features = given((first & HWCAP_ASIMDDP) != 0, kByteDot);
-  features |= given((first & HWCAP_ASIMDHP) != 0, kFloat16Vectors);
-  features |= given((second & kI8mm) != 0, kByteMatrix);
-  features |= given((second & kBf16) != 0, kBfloat16Dot);
-  return features;
-}
-
-#elif defined(__arm__) && defined(__linux__)
-
-uint32_t instruction_features() {
-  constexpr uint32_t kBoth = 1U << 12U | 1U << 16U;  // HWCAP_NEON and HWCAP_VFPv4, whose names vary.
-  return given((getauxval(AT_HWCAP) & kBoth) == kBoth, kNeonVfp4);
-}
-
-#elif defined(__APPLE__)
-
-// These entries are there from macOS 12 and iOS 15.
-uint32_t instruction_features() {
-  uint32_t features = given(system_value("hw.optional.arm.FEAT_DotProd") != 0, kByteDot);
-  features |= given(system_value("hw.optional.arm.FEAT_FP16") != 0, kFloat16Vectors);
-  features |= given(system_value("hw.optional.arm.FEAT_I8MM") != 0, kByteMatrix);
-  features |= given(system_value("hw.optional.arm.FEAT_BF16") != 0, kBfloat16Dot);
-  return features;
-}
-
 #else
 
-uint32_t instruction_features() { return 0; }
+uint32_t instruction_features() { return arm_features(); }
 
 #endif
 

@@ -7,6 +7,7 @@
 #include "backends/reference/reference.hpp"
 #include "core/error.hpp"
 #include "offload/plugin.hpp"
+#include "platform/paths.hpp"
 
 namespace halfpixel {
 namespace {
@@ -138,7 +139,8 @@ BackendList open_backends(const SessionOptions& options, const std::shared_ptr<c
   for (const std::string& name : options.backends) entry_of(name);
   BackendList list;
   if (options.on_warning) list.warn = options.on_warning;
-  list.key = text("{} {}", options.precision == Precision::kExact ? "exact" : "relaxed", options.cache.string());
+  list.key =
+      text("{} {}", options.precision == Precision::kExact ? "exact" : "relaxed", platform::to_text(options.cache));
   for (const std::string& name : options.keep_float32) {
     if (lineage && !lineage->has(name)) {
       throw invalid("the model has no node {} to keep in float32", quote(name)).remedy("inspect lists its nodes");

@@ -8,6 +8,7 @@
 #include "formats/tflite/import.hpp"
 #include "graph/custom.hpp"
 #include "ops/custom.hpp"
+#include "platform/paths.hpp"
 #include "runtime/parts.hpp"
 
 namespace halfpixel {
@@ -94,7 +95,7 @@ OpenedFile open_model_file(const std::filesystem::path& file_or_folder, const Lo
     if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) path = paddle_model_in(path);
     return open(ModelFiles(path, options.cache), options);
   } catch (const Error& error) {
-    throw error.within(path.string());
+    throw error.within(platform::to_text(path));
   }
 }
 

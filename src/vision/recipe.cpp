@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/file.hpp"
+#include "platform/paths.hpp"
 #include "vision/builtin_recipes.hpp"
 #include "vision/label_file.hpp"
 
@@ -71,12 +72,12 @@ Labels read_labels(Settings& settings, const std::filesystem::path& folder) {
     return {std::move(names)};
   }
   if (const std::optional<std::string> name = settings.string("label_file")) {
-    const std::filesystem::path path = folder / *name;
+    const std::filesystem::path path = folder / platform::to_path(*name);
     try {
       const FileBytes file = FileBytes::read(path);
       return {parse_label_file({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()})};
     } catch (const Error& error) {
-      throw settings.at("label_file", error.within(quote(path.string())));
+      throw settings.at("label_file", error.within(quote(platform::to_text(path))));
     }
   }
   const std::optional<std::string_view> set = chosen_file(settings, "label_set", builtin_label_sets());

@@ -2,13 +2,12 @@
 
 import subprocess
 
-import numpy as np
 import pytest
 from onnx import helper
 from PIL import Image
 
 from support import ROOT
-from support.c_api import build
+from support.c_api import build, save_test_models
 from support.command_line import demo_file, halfpixel, report, save_model, value
 
 
@@ -18,30 +17,18 @@ def output_of(*command, exits=0):
     return done.stderr if exits else done.stdout
 
 
-@pytest.fixture
-def two_outputs(tmp_path):
-    nodes = [helper.make_node("Add", ["x", "one"], ["plus"]), helper.make_node("Neg", ["x"], ["minus"])]
-    inputs, *outputs = (value(name, ["n", 2]) for name in ("x", "plus", "minus"))
-    return save_model(tmp_path / "two.onnx", nodes, [inputs], outputs, {"one": np.float32([1])})
-
-
 @pytest.fixture(params=["c", "cpp"])
 def example(request, tmp_path):
     return lambda name: build(ROOT / "examples" / request.param / f"{name}.{request.param}", tmp_path)
 
 
-def test_the_c_api(tmp_path, two_outputs):
-    image = [value("x", [1, 3, 2, 2])]
-    same, mean = helper.make_node("Identity", ["x"], ["y"]), helper.make_node("GlobalAveragePool", ["x"], ["y"])
-    identity = save_model(tmp_path / "identity.onnx", [same], image, [value("y", [1, 3, 2, 2])])
-    means = save_model(tmp_path / "means.onnx", [mean], image, [value("y", [1, 3, 1, 1])])
-    draw = helper.make_node("RandomUniform", [], ["y"], shape=[1])
-    noise = save_model(tmp_path / "noise.onnx", [draw], [], [value("y", [1])])
+def test_the_c_api(tmp_path):
     program = build(ROOT / "tests/api/c_api_test.c", tmp_path)
-    assert output_of(program, two_outputs, identity, means, noise) == halfpixel("--version").stdout
+    assert output_of(program, *save_test_models(tmp_path)) == halfpixel("--version").stdout
 
 
-def test_run_example(example, two_outputs):
+def test_run_example(example, tmp_path):
+    two_outputs, *_ = save_test_models(tmp_path)
     program = example("run")
     assert output_of(program, two_outputs) == "plus: float32 [1, 2], first 1\nminus: float32 [1, 2], first -0\n"
     assert "nowhere: cannot be read" in output_of(program, "nowhere", exits=1)

@@ -1,8 +1,6 @@
 #include "support/backends.hpp"
 
 #include <gtest/gtest.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,19 +11,10 @@
 #include "backends/reference/reference.hpp"
 #include "core/elements.hpp"
 #include "core/text.hpp"
+#include "support/guarded_memory.hpp"
 
 namespace halfpixel::test {
 namespace {
-
-std::shared_ptr<std::byte> guarded_memory(size_t bytes) {
-  const int64_t page = sysconf(_SC_PAGESIZE);
-  const auto usable = static_cast<size_t>(round_up(static_cast<int64_t>(bytes), page));
-  auto* start =
-      static_cast<std::byte*>(mmap(nullptr, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  std::memset(start, 0xFF, usable);
-  mprotect(start + usable, page, PROT_NONE);
-  return {start + usable - bytes, [=](std::byte*) { munmap(start, usable + page); }};
-}
 
 Tensor guarded_tensor(const TensorType& type) {
   const std::shared_ptr<std::byte> memory = guarded_memory(type.byte_size());

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import helper
 
 from support.cases import ROOT
+from support.command_line import save_model, value
 
 LIBRARIES = ROOT / "build/release/lib"
 DTYPES = "float32 float16 float64 int8 uint8 int16 uint16 int32 uint32 int64 uint64 bool".split()  # noqa: SIM905
@@ -27,6 +29,21 @@ def build(source: Path, folder: Path) -> Path:
     flags = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-pthread", f"-I{ROOT / 'include'}", f"-L{LIBRARIES}"]
     subprocess.run([*compiler, *flags, source, "-lhalfpixel", f"-Wl,-rpath,{LIBRARIES}", "-o", program], check=True)
     return program
+
+
+def save_test_models(folder: Path) -> list[Path]:
+    """The arguments of c_api_test.c."""
+    pair = [helper.make_node("Add", ["x", "one"], ["plus"]), helper.make_node("Neg", ["x"], ["minus"])]
+    rows, *results = (value(name, ["n", 2]) for name in ("x", "plus", "minus"))
+    image = [value("x", [1, 3, 2, 2])]
+    same, mean = helper.make_node("Identity", ["x"], ["y"]), helper.make_node("GlobalAveragePool", ["x"], ["y"])
+    draw = helper.make_node("RandomUniform", [], ["y"], shape=[1])
+    return [
+        save_model(folder / "two.onnx", pair, [rows], results, {"one": np.float32([1])}),
+        save_model(folder / "identity.onnx", [same], image, [value("y", [1, 3, 2, 2])]),
+        save_model(folder / "means.onnx", [mean], image, [value("y", [1, 3, 1, 1])]),
+        save_model(folder / "noise.onnx", [draw], [], [value("y", [1])]),
+    ]
 
 
 class Type(c.Structure):

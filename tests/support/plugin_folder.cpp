@@ -5,11 +5,15 @@
 #include <filesystem>
 
 #include "core/text.hpp"
+#include "support/environment.hpp"
 
 namespace halfpixel::test {
 namespace {
 
-[[maybe_unused]] const int kStatus = setenv("HALFPIXEL_PLUGINS", HALFPIXEL_PLUGIN_DIR, /*replace=*/0);
+[[maybe_unused]] const bool kIsNamed = [] {
+  if (std::getenv("HALFPIXEL_PLUGINS") == nullptr) set_variable("HALFPIXEL_PLUGINS", HALFPIXEL_PLUGIN_DIR);
+  return true;
+}();
 
 }  // namespace
 

@@ -1,16 +1,15 @@
 // Pixels to tensor on every instruction set, against the colours' definitions and the reference's Resize.
 #include <gtest/gtest.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <array>
 #include <cmath>
-#include <cstdlib>
 
 #include "core/elements.hpp"
 #include "core/error.hpp"
 #include "kernels/machine.hpp"
 #include "ops/resize.hpp"
+#include "support/environment.hpp"
+#include "support/guarded_memory.hpp"
 #include "support/random_graph.hpp"
 #include "vision/pixels.hpp"
 
@@ -23,32 +22,25 @@ using Color = std::array<double, 3>;
 // Random bytes that end where readable memory does.
 class LastBytes {
  public:
-  LastBytes(RandomGraph& g, int64_t count) : page_(sysconf(_SC_PAGESIZE)), size_(round_up(count, page_) + page_) {
-    start_ = static_cast<uint8_t*>(mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(start_ + size_ - page_, page_, PROT_NONE);
-    data = start_ + size_ - page_ - count;
+  LastBytes(RandomGraph& g, int64_t count) : memory_(guarded_memory(count)) {
+    data = reinterpret_cast<uint8_t*>(memory_.get());
     for (int64_t i = 0; i < count; ++i) data[i] = static_cast<uint8_t>(g.between(0, 255));
   }
-  LastBytes(const LastBytes&) = delete;
-  LastBytes& operator=(const LastBytes&) = delete;
-  ~LastBytes() { munmap(start_, size_); }
 
   uint8_t* data;
 
  private:
-  int64_t page_;
-  int64_t size_;
-  uint8_t* start_;
+  std::shared_ptr<std::byte> memory_;
 };
 
 template <class Check>
 void on_each_machine(const Check& check) {
   for (const cpu::Machine& machine : cpu::available_machines()) {
     SCOPED_TRACE(machine.name);
-    setenv("HALFPIXEL_ISA", std::string(machine.name).c_str(), 1);
+    set_variable("HALFPIXEL_ISA", std::string(machine.name));
     check();
   }
-  unsetenv("HALFPIXEL_ISA");
+  set_variable("HALFPIXEL_ISA", "");
 }
 
 Tensor converted(const ImageView& image, const ImageLayout& layout, const Preprocessing& how = {}) {

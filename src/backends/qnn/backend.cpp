@@ -5,6 +5,7 @@
 #include "backends/qnn/session.hpp"
 #include "backends/toolchain/vendor.hpp"
 #include "offload/files.hpp"
+#include "platform/subprocess/host.hpp"
 #include "platform/subprocess/process.hpp"
 
 namespace halfpixel::qnn {
@@ -66,7 +67,7 @@ class Qnn final : public Vendor {
   std::string detail() const override {
     if (!device().is_htp()) return "QNN's CPU library";
     if (device().soc_model == 0) return "this chip's HTP";
-    return text("the HTP of {}{}", device().name, kHtpIsSimulated ? ", simulated" : "");
+    return text("the HTP of {}{}", device().name, kHostRunsSimulators ? ", simulated" : "");
   }
 
   std::vector<std::string> declines(const Graph& graph) const override { return qnn::declines(graph, target_); }
@@ -77,7 +78,7 @@ class Qnn final : public Vendor {
   std::string compiler_version() const override {
     require_runtime();
     require_file(compiler_path(), "run `make`");
-    if (device().is_htp() && !kHtpIsSimulated) require_file(libraries_ / "libQnnHtpPrepare.so", "run `make sdks`");
+    if (device().is_htp() && !kHostRunsSimulators) require_file(libraries_ / "libQnnHtpPrepare.so", "run `make sdks`");
     require_file(sdk_ / "installed", "run `make sdks`");
     std::ifstream file(sdk_ / "installed");
     std::vector<std::string> pins;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "platform/subprocess/host.hpp"
 
 namespace halfpixel::qnn {
 namespace {
@@ -37,7 +38,7 @@ Device find_device(std::string_view name) {
   for (const Device& device : kDevices) {
     names.emplace_back(device.name);
     if (strcasecmp(names.back().c_str(), std::string(name).c_str()) != 0) continue;
-    return kHtpIsSimulated && device.name == "htp" ? find_device(kSimulatedChip) : device;
+    return kHostRunsSimulators && device.name == "htp" ? find_device(kSimulatedChip) : device;
   }
   throw invalid("QNN has no device {}", quote(name)).remedy(text("choose one of {}", join(names)));
 }

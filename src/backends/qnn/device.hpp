@@ -16,13 +16,6 @@ struct Device {
   std::string_view library() const { return is_htp() ? "libQnnHtp.so" : "libQnnCpu.so"; }
 };
 
-// Qualcomm's HTP library for x86-64 is a simulator.
-#ifdef __x86_64__
-inline constexpr bool kHtpIsSimulated = true;
-#else
-inline constexpr bool kHtpIsSimulated = false;
-#endif
-
 // "cpu", "htp" or a chip, in either case. Throws Error, with the choices.
 Device find_device(std::string_view name);
 

@@ -8,7 +8,7 @@ file(CONFIGURE OUTPUT compile_script.inc CONTENT "R\"python(@script@)python\"\n"
 target_include_directories(halfpixel_sophgo PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(halfpixel_sophgo_worker worker/main.cpp)
-target_link_libraries(halfpixel_sophgo_worker PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(halfpixel_sophgo_worker PRIVATE halfpixel_subprocess)
 set_target_properties(halfpixel_sophgo_worker PROPERTIES OUTPUT_NAME halfpixel-sophgo-worker
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 add_dependencies(halfpixel_sophgo halfpixel_sophgo_worker)

@@ -6,6 +6,7 @@
 #include "backends/sophgo/runtime.hpp"
 #include "offload/files.hpp"
 #include "offload/partition_cache.hpp"
+#include "platform/subprocess/host.hpp"
 #include "platform/subprocess/process.hpp"
 
 namespace halfpixel::sophgo {
@@ -15,12 +16,6 @@ namespace fs = std::filesystem;
 
 // Those that pass the conformance suite. The first is the default.
 constexpr std::string_view kChips[] = {"bm1684x", "bm1688"};
-
-#ifdef __x86_64__
-constexpr bool kHasSimulator = true;
-#else
-constexpr bool kHasSimulator = false;
-#endif
 
 constexpr std::string_view kCompileScript =
 #include "compile_script.inc"
@@ -41,7 +36,7 @@ DType arithmetic_of(const std::string& chip, Precision precision) {
 Runtime find_runtime(const fs::path& sdk, const std::string& chip) {
   const char* named = std::getenv("HALFPIXEL_LIBSOPHON");
   if (named != nullptr && *named != '\0') return {fs::absolute(named), {}};
-  if (std::error_code ignored; !kHasSimulator || fs::exists("/dev/bmdev-ctl", ignored)) {
+  if (std::error_code ignored; !kHostRunsSimulators || fs::exists("/dev/bmdev-ctl", ignored)) {
     return {"/opt/sophon/libsophon-current/lib", {}};
   }
   return {sdk / "tpu_mlir/lib", sdk / text("tpu_mlir/lib/libcmodel_{}.so", chip)};

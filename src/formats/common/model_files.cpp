@@ -5,17 +5,20 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "platform/paths.hpp"
 
 namespace halfpixel {
 namespace {
 
 namespace fs = std::filesystem;
+using platform::to_path;
+using platform::to_text;
 
 bool is_inside(const fs::path& path, const fs::path& folder) {
   return !folder.empty() && std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
-std::string key_of(const fs::path& name) { return name.lexically_normal().generic_string(); }
+std::string key_of(const fs::path& name) { return to_text(name.lexically_normal()); }
 
 Error not_given() { return invalid("was not given").remedy(kGiveAllFiles); }
 
@@ -23,15 +26,15 @@ fs::path confined_path(const fs::path& model_path, std::string_view location) {
   const auto outside = [] {
     return invalid("is not inside the model's folder").remedy("save the model again with its data beside it");
   };
-  const fs::path relative = fs::path(location).lexically_normal();
+  const fs::path relative = to_path(location).lexically_normal();
   if (relative.empty() || relative.has_root_path() || *relative.begin() == ".." ||
       location.find('\0') != std::string_view::npos) {
     throw outside();
   }
   std::error_code failure;
-  const fs::path real_folder = fs::canonical(model_path, failure).parent_path();
-  const fs::path folder = fs::canonical(model_path.parent_path() / ".", failure);
-  const fs::path path = fs::canonical(folder / relative, failure);
+  const fs::path real_folder = platform::real_path(model_path, failure).parent_path();
+  const fs::path folder = platform::real_path(model_path.parent_path() / ".", failure);
+  const fs::path path = platform::real_path(folder / relative, failure);
   if (failure) throw invalid("cannot be read ({})", failure.message()).remedy("copy that file along with the model");
   if (!is_inside(path, folder) && !is_inside(path, real_folder)) throw outside();
   return path;
@@ -40,7 +43,7 @@ fs::path confined_path(const fs::path& model_path, std::string_view location) {
 }  // namespace
 
 ModelFiles::ModelFiles(const fs::path& path, fs::path cache)
-    : path_(path), cache_(std::move(cache)), name_(path.filename().string()), own_(open(path)) {}
+    : path_(path), cache_(std::move(cache)), name_(to_text(path.filename())), own_(open(path)) {}
 
 // A small model stays whole. A large one may have a file for each tensor, and a process has only so many descriptors.
 FileBytes ModelFiles::open(const fs::path& path) {
@@ -57,15 +60,15 @@ FileBytes ModelFiles::open(const fs::path& path) {
 
 ModelFiles::ModelFiles(std::span<const ModelFile> files) : name_(files[0].name), own_(FileBytes::copy(files[0].bytes)) {
   for (const auto& [name, bytes] : files.subspan(1)) {
-    if (others_.emplace(key_of(name), FileBytes::copy(bytes)).second) continue;
+    if (others_.emplace(key_of(to_path(name)), FileBytes::copy(bytes)).second) continue;
     throw invalid("two of its files are named {}", quote(name)).remedy("give each once");
   }
 }
 
 // Callers may name their files by whole paths.
 const FileBytes* ModelFiles::find(std::string_view name) const {
-  for (const fs::path& folder : {fs::path(), fs::path(name_).parent_path()}) {
-    if (const auto found = others_.find(key_of(folder / name)); found != others_.end()) return &found->second;
+  for (const fs::path& folder : {fs::path(), to_path(name_).parent_path()}) {
+    if (const auto found = others_.find(key_of(folder / to_path(name))); found != others_.end()) return &found->second;
   }
   return nullptr;
 }
@@ -73,21 +76,21 @@ const FileBytes* ModelFiles::find(std::string_view name) const {
 bool ModelFiles::has(std::string_view name) const {
   std::error_code ignored;
   if (!is_on_disk()) return find(name) != nullptr;
-  return fs::is_regular_file(place(fs::path(name).filename().string()), ignored);
+  return fs::is_regular_file(place(to_text(to_path(name).filename())), ignored);
 }
 
 const FileBytes& ModelFiles::named(std::string_view location) {
   if (const FileBytes* known = find(location)) return *known;
   if (!is_on_disk()) throw not_given();
-  const std::string path = confined_path(path_, location).string();
-  if (!by_real_path_.contains(path)) by_real_path_.emplace(path, open(path));
-  return others_.emplace(key_of(location), by_real_path_.at(path)).first->second;
+  const std::string path = to_text(confined_path(path_, location));
+  if (!by_real_path_.contains(path)) by_real_path_.emplace(path, open(to_path(path)));
+  return others_.emplace(key_of(to_path(location)), by_real_path_.at(path)).first->second;
 }
 
 const FileBytes& ModelFiles::weights(std::string_view name, const fs::path& elsewhere) {
   if (const FileBytes* known = find(name)) return *known;
   if (is_on_disk()) {
-    return others_.emplace(key_of(name), open(elsewhere.empty() ? place(name) : elsewhere)).first->second;
+    return others_.emplace(key_of(to_path(name)), open(elsewhere.empty() ? place(name) : elsewhere)).first->second;
   }
   if (others_.size() != 1) throw not_given();
   return others_.begin()->second;

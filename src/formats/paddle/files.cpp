@@ -7,6 +7,7 @@
 #include "formats/paddle/import.hpp"
 #include "formats/paddle/lite.hpp"
 #include "ops/axes.hpp"
+#include "platform/paths.hpp"
 
 namespace halfpixel {
 namespace fs = std::filesystem;
@@ -72,7 +73,7 @@ void read_together(Program& program, ModelFiles& files, std::string_view name, c
     if (program.container == Container::kLite) return read_naive_parameters(program, file, content_of(file));
     read_combined(program, file);
   } catch (const Error& error) {
-    throw error.within((elsewhere.empty() ? files.place(name) : elsewhere).string());
+    throw error.within(platform::to_text(elsewhere.empty() ? files.place(name) : elsewhere));
   }
 }
 
@@ -102,9 +103,10 @@ void find_and_read(Program& program, ModelFiles& files, const std::string& usual
   if (std::ranges::any_of(program.parameters, is_there)) return read_separate(program, files);
   if (files.has_weights(usual)) return read_together(program, files, usual);
   const fs::path folder = files.place(usual).parent_path();
-  throw missing(files, text("{} has no {}, no \"__params__\" and no file for each, such as {}",
-                            files.is_on_disk() ? quote(folder.empty() ? "." : folder.string()) : "what was given",
-                            quote(usual), quote(program.parameters.begin()->first)));
+  throw missing(files,
+                text("{} has no {}, no \"__params__\" and no file for each, such as {}",
+                     files.is_on_disk() ? quote(folder.empty() ? "." : platform::to_text(folder)) : "what was given",
+                     quote(usual), quote(program.parameters.begin()->first)));
 }
 
 }  // namespace
@@ -115,10 +117,12 @@ void read_parameters(Program& program, ModelFiles& files, const fs::path& named)
   if (names_a_folder) files.look_in(named);
   const bool is_lite = program.container == Container::kLite;
   const std::string usual =
-      is_lite ? std::string(kNaiveParameters) : fs::path(files.own_name()).replace_extension(".pdiparams").string();
+      is_lite ? std::string(kNaiveParameters)
+              : platform::to_text(platform::to_path(files.own_name()).replace_extension(".pdiparams"));
   if (!named.empty() && !names_a_folder) return read_together(program, files, usual, named);
   if (is_lite) {
-    if (!files.has_weights(usual)) throw missing(files, text("there is no {}", quote(files.place(usual).string())));
+    if (!files.has_weights(usual))
+      throw missing(files, text("there is no {}", quote(platform::to_text(files.place(usual)))));
     return read_together(program, files, usual);
   }
   if (!program.parameters.empty()) find_and_read(program, files, usual);
@@ -134,7 +138,7 @@ fs::path paddle_model_in(const fs::path& folder) {
   for (fs::directory_iterator entry(folder, failure); !failure && entry != fs::directory_iterator();
        entry.increment(failure)) {
     const fs::path& path = entry->path();
-    if (path.filename().string().starts_with('.') || !paddle::is_file(path)) continue;
+    if (platform::to_text(path.filename()).starts_with('.') || !paddle::is_file(path)) continue;
     if (path.extension() == ".nb" && path.filename() != paddle::kNaiveParameters) lite_files.insert(path);
     if (path.extension() == ".pdmodel" || path.filename() == "__model__" || path.filename() == "model" ||
         (path.extension() == ".json" && paddle::looks_like_pir(paddle::content_of(FileBytes::read(path))))) {
@@ -150,7 +154,7 @@ fs::path paddle_model_in(const fs::path& folder) {
     return *models.begin();
   }
   std::vector<std::string> names;
-  for (const fs::path& path : models) names.push_back(quote(path.filename().string()));
+  for (const fs::path& path : models) names.push_back(quote(platform::to_text(path.filename())));
   throw invalid("is a folder with several models: {}", join(names)).remedy("name the one to open");
 }
 

@@ -22,8 +22,8 @@ std::error_code write_whole(const std::filesystem::path& /*path*/,
   return std::make_error_code(std::errc::not_supported);
 }
 
-SharedLibrary::SharedLibrary(const std::filesystem::path& /*path*/)
-    : handle_(nullptr), failure_("WebAssembly has no shared libraries") {}
+SharedLibrary::SharedLibrary(const std::filesystem::path& /*path*/, Symbols /*symbols*/)
+    : failure_("WebAssembly has no shared libraries") {}
 
 void* SharedLibrary::symbol(const char* /*name*/) const { return nullptr; }
 

@@ -15,12 +15,13 @@ std::shared_ptr<std::byte> map_pages(size_t bytes) {
 }
 
 size_t discard_pages(std::span<std::byte> /*part*/) { return 0; }
+void forbid_pages(std::span<std::byte> /*part*/) {}
 void use_huge_pages(std::span<std::byte> /*part*/, bool /*is_wanted*/) {}
 void populate_pages(std::span<std::byte> /*part*/) {}
 void trim_heap() {}
 
 // A browser that has no more to give refuses to grow the array, and the allocation fails.
-MemoryBudget memory_budget(const std::filesystem::path& /*root*/) {
+MemoryBudget memory_budget() {
   const auto most = static_cast<int64_t>(emscripten_get_heap_max());
   return {.capacity = most, .available = most};
 }

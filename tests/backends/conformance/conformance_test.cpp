@@ -1,6 +1,8 @@
 // Every backend, alone, takes just the cases that declines/NAME.txt does not list, and gives the reference's answers.
-#include <fnmatch.h>
 #include <gtest/gtest.h>
+#if __has_include(<fnmatch.h>)
+#include <fnmatch.h>
+#endif
 
 #include <fstream>
 
@@ -56,6 +58,15 @@ constexpr Family kFamilies[] = {{"resize", resize_cases},
                                 {"elementwise", elementwise_cases},
                                 {"movement", movement_cases}};
 
+// Only plug-ins' files have wildcards, and only glibc's systems have plug-ins.
+bool matches(const std::string& pattern, const std::string& name) {
+#ifdef FNM_EXTMATCH
+  return fnmatch(pattern.c_str(), name.c_str(), FNM_EXTMATCH) == 0;
+#else
+  return pattern == name;
+#endif
+}
+
 // The file has a shell pattern a line, over DEVICE/PRECISION/FAMILY/CASE. A later line that starts with "!" takes
 // cases back, and one that starts with "#" gives the reason.
 class ExpectedDeclines {
@@ -71,7 +82,7 @@ class ExpectedDeclines {
     bool listed = false;
     for (const std::string& pattern : patterns_) {
       const bool takes_back = pattern[0] == '!';
-      if (fnmatch(pattern.c_str() + (takes_back ? 1 : 0), name.c_str(), FNM_EXTMATCH) == 0) listed = !takes_back;
+      if (matches(pattern.substr(takes_back ? 1 : 0), name)) listed = !takes_back;
     }
     return listed;
   }

@@ -1,70 +1,22 @@
 """The test models that ship in the onnx package."""
 
-import fnmatch
-from pathlib import Path
-
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
 import halfpixel
-from support import MODEL_TOLERANCE, OPERATOR_TOLERANCE, assert_matches
+from support import MODEL_TOLERANCE, assert_matches
 from support.extremes import assert_survives_extremes
-from support.onnx_cases import RANDOM, OnnxCase, node_cases
+from support.onnx_cases import DATA, RANDOM, assert_case_matches, cases_of, listed_as_unsupported, node_cases
 
-DATA = Path(onnx.__file__).parent / "backend/test/data"
 GROUPS = ["node", "simple"]
-
-TYPED_TO_FOUR_DECIMALS = {
-    "averagepool_2d_ceil_last_window_starts_on_pad",
-    "roialign_aligned_false",
-    "roialign_aligned_true",
-}
-
-
-def arrays(folder, prefix):
-    count = len(list(folder.glob(f"test_data_set_0/{prefix}_*.pb")))
-    return [numpy_helper.to_array(onnx.load_tensor(folder / f"test_data_set_0/{prefix}_{i}.pb")) for i in range(count)]
-
-
-def stored_case(folder):
-    is_plain = "sequence" not in folder.name
-    tensors = [arrays(folder, prefix) if is_plain else [] for prefix in ("input", "output")]
-    return OnnxCase((folder / "model.onnx").read_bytes(), *tensors)
-
-
-def cases_of(group):
-    if group == "node":
-        return node_cases()
-    return {folder.name.removeprefix("test_"): stored_case(folder) for folder in sorted((DATA / group).iterdir())}
-
-
-def listed_as_unsupported(group):
-    """The cases that the patterns under the heading [group] of unsupported.txt name."""
-    lines = Path(__file__).with_name("unsupported.txt").read_text(encoding="utf-8").splitlines()
-    text = " ".join(line.partition("#")[0] for line in lines)
-    names, listed = list(cases_of(group)), set()
-    for pattern in text.partition(f"[{group}]")[2].partition("[")[0].split():
-        matches = set(fnmatch.filter(names, pattern.removeprefix("!")))
-        before, listed = listed, listed - matches if pattern.startswith("!") else listed | matches
-        assert listed != before, f"{pattern} does nothing"
-    return listed
 
 
 def run_case(name, case, backend):
     model = halfpixel.load(case.model, backend=backend, threads=1)
     outputs = model.run({info.name: x for info, x in zip(model.inputs, case.inputs, strict=True)})
-    for given, wanted in zip(outputs.values(), case.outputs, strict=True):
-        actual, expected, tolerance = given, wanted, OPERATOR_TOLERANCE
-        if expected.dtype == np.float16:  # These were rounded after every operation, by up to 5e-4 each time.
-            tolerance = 2e-3
-        if expected.dtype.name == "bfloat16" and "cast" not in name:  # Likewise, by up to 4e-3.
-            assert given.dtype == wanted.dtype
-            actual, expected, tolerance = given.astype(np.float32), wanted.astype(np.float32), 1.6e-2
-        if name in TYPED_TO_FOUR_DECIMALS:
-            tolerance = 2e-4
-        assert_matches(actual, expected, tolerance)
+    assert_case_matches(name, outputs.values(), case)
 
 
 @pytest.mark.parametrize("group", GROUPS)

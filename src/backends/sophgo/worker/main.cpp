@@ -4,9 +4,6 @@
 //
 // On descriptor 3 it writes one byte when it is ready, and then answers each set of inputs with the outputs. A failure
 // is printed, and ends it. It is a process apart because that runtime exits or aborts on errors of its own.
-#include <dlfcn.h>
-#include <sys/socket.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -14,9 +11,13 @@
 #include <string>
 #include <vector>
 
+#include "platform/library.hpp"
+#include "platform/subprocess/channel.hpp"
+
 namespace {
 
-constexpr int kChannel = 3;
+using halfpixel::platform::SharedLibrary;
+
 constexpr const char* kNetwork = "partition";
 
 // What is read here of the structures in Sophgo's BMRuntime reference. Later releases only add members at their ends.
@@ -51,16 +52,16 @@ struct Network {
   std::_Exit(1);
 }
 
-void* open_library(const std::string& path) {
-  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_GLOBAL);
-  if (library == nullptr) fail(dlerror());
+SharedLibrary open_library(const std::string& path) {
+  SharedLibrary library(path, SharedLibrary::Symbols::kGlobal);
+  if (!library.failure().empty()) fail(library.failure());
   return library;
 }
 
 template <class Result, class... Arguments>
-Result call(void* library, const char* name, Arguments... arguments) {
-  void* function = dlsym(library, name);
-  if (function == nullptr) fail(dlerror());
+Result call(const SharedLibrary& library, const char* name, Arguments... arguments) {
+  void* function = library.symbol(name);
+  if (function == nullptr) fail(std::string("the runtime has no function ") + name);
   return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
 }
 
@@ -81,15 +82,10 @@ struct Buffers {
     }
   }
 
-  // The channel blocks and no signal is handled, but being stopped and continued can cut a transfer short.
   template <class Transfer>
-  void transfer(const Transfer& some) {
-    for (std::span<char> left : bytes) {
-      while (!left.empty()) {
-        const ssize_t count = some(kChannel, left.data(), left.size(), 0);
-        if (count <= 0) fail("the channel has closed");
-        left = left.subspan(count);
-      }
+  void transfer(const Transfer& whole) {
+    for (std::vector<char>& tensor : bytes) {
+      if (!whole(tensor)) fail("the channel has closed");
     }
   }
 };
@@ -102,8 +98,8 @@ int main(int count, char** arguments) {
   const std::span sizes(arguments + 3, arguments + count);
   const size_t input_count = std::min<size_t>(std::strtoul(arguments[2], nullptr, 10), sizes.size());
 
-  void* bmlib = open_library(folder + "/libbmlib.so");
-  void* bmrt = open_library(folder + "/libbmrt.so");
+  const SharedLibrary bmlib = open_library(folder + "/libbmlib.so");
+  const SharedLibrary bmrt = open_library(folder + "/libbmrt.so");
   void* device = nullptr;
   if (call<int>(bmlib, "bm_dev_request", &device, 0) != 0) fail("bm_dev_request cannot open device 0");
   void* runtime = call<void*>(bmrt, "bmrt_create", device);
@@ -117,14 +113,14 @@ int main(int count, char** arguments) {
   Buffers outputs(sizes.subspan(input_count), network->output_count, network->outputs, stage.output_shapes);
   std::vector<DeviceShape> output_shapes(network->output_count);
 
-  send(kChannel, "", 1, 0);
+  halfpixel::send_to_parent({"", 1});
   while (true) {
-    inputs.transfer(recv);
+    inputs.transfer(halfpixel::receive_from_parent);
     if (!call<bool>(bmrt, "bmrt_launch_data", runtime, kNetwork, inputs.pointers.data(), stage.input_shapes,
                     network->input_count, outputs.pointers.data(), output_shapes.data(), network->output_count,
                     /*user_mem=*/true)) {
       fail("bmrt_launch_data failed");
     }
-    outputs.transfer(send);
+    outputs.transfer(halfpixel::send_to_parent);
   }
 }

@@ -1,7 +1,8 @@
+#include "platform/linux/arm_cores.hpp"
+
 #include <algorithm>
 
-#include "platform/cores.hpp"
-#include "platform/system_files.hpp"
+#include "platform/linux/system_files.hpp"
 
 namespace halfpixel::platform {
 namespace {

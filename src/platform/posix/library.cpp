@@ -4,8 +4,9 @@
 
 namespace halfpixel::platform {
 
-SharedLibrary::SharedLibrary(const std::filesystem::path& path)
-    : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)), failure_(handle_ == nullptr ? dlerror() : "") {}
+SharedLibrary::SharedLibrary(const std::filesystem::path& path, Symbols symbols)
+    : handle_(dlopen(path.c_str(), symbols == Symbols::kLocal ? RTLD_NOW | RTLD_LOCAL : RTLD_LAZY | RTLD_GLOBAL)),
+      failure_(handle_ == nullptr ? dlerror() : "") {}
 
 void* SharedLibrary::symbol(const char* name) const { return handle_ != nullptr ? dlsym(handle_, name) : nullptr; }
 

@@ -7,7 +7,8 @@
 #include <numeric>
 #include <thread>
 
-#include "platform/system_root.hpp"
+#include "platform/linux/arm_cores.hpp"
+#include "platform/linux/system_root.hpp"
 
 namespace halfpixel::platform {
 namespace {

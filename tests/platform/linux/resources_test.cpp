@@ -1,7 +1,7 @@
 // The files are laid out as the kernel's documents on /proc and on both versions of control groups describe them.
-#include "platform/resources.hpp"
+#include "platform/linux/resources.hpp"
 
-#include "platform/system_root.hpp"
+#include "platform/linux/system_root.hpp"
 
 namespace halfpixel::platform {
 namespace {

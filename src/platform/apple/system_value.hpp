@@ -1,7 +1,5 @@
 #pragma once
 
-#ifdef __APPLE__
-
 #include <sys/sysctl.h>
 
 #include <cstdint>
@@ -16,5 +14,3 @@ inline int64_t system_value(const char* name) {
 }
 
 }  // namespace halfpixel::platform
-
-#endif

@@ -17,6 +17,8 @@ namespace {
 // Some systems refuse to move 2 GiB at once.
 constexpr size_t kMaxTransfer = size_t{1} << 30U;
 
+int number_of(intptr_t descriptor) { return static_cast<int>(descriptor); }
+
 std::error_code last_failure() { return {errno, std::generic_category()}; }
 
 int64_t nanoseconds(const timespec& time) {
@@ -61,11 +63,11 @@ std::unique_ptr<File> File::open(const std::filesystem::path& path, std::error_c
   return nullptr;
 }
 
-File::~File() { close(descriptor_); }
+File::~File() { close(number_of(descriptor_)); }
 
 FileVersion File::version() const {
   struct stat status = {};
-  fstat(descriptor_, &status);
+  fstat(number_of(descriptor_), &status);
   FileVersion version = {static_cast<uint64_t>(status.st_dev), status.st_ino, static_cast<uint64_t>(status.st_size)};
 #ifdef __APPLE__
   version.modified_ns = nanoseconds(status.st_mtimespec);
@@ -79,7 +81,8 @@ FileVersion File::version() const {
 
 bool File::read(uint64_t offset, std::span<std::byte> to) const {
   while (!to.empty()) {
-    const ssize_t count = pread(descriptor_, to.data(), std::min(to.size(), kMaxTransfer), static_cast<off_t>(offset));
+    const ssize_t count =
+        pread(number_of(descriptor_), to.data(), std::min(to.size(), kMaxTransfer), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count <= 0) return false;
     to = to.subspan(count);
@@ -89,12 +92,12 @@ bool File::read(uint64_t offset, std::span<std::byte> to) const {
 }
 
 std::shared_ptr<std::byte> File::map(size_t bytes) const {
-  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE, descriptor_, 0);
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE, number_of(descriptor_), 0);
   if (start == MAP_FAILED) return nullptr;
   return {static_cast<std::byte*>(start), [bytes](std::byte* pages) { munmap(pages, bytes); }};
 }
 
-void File::set_modified(int64_t seconds) const { set_modified_time(descriptor_, seconds); }
+void File::set_modified(int64_t seconds) const { set_modified_time(number_of(descriptor_), seconds); }
 
 std::error_code write_whole(const std::filesystem::path& path, std::initializer_list<std::span<const std::byte>> parts,
                             std::optional<int64_t> modified_seconds) {

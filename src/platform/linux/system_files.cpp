@@ -1,4 +1,4 @@
-#include "platform/system_files.hpp"
+#include "platform/linux/system_files.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

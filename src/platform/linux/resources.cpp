@@ -1,4 +1,4 @@
-#include "platform/resources.hpp"
+#include "platform/linux/resources.hpp"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "platform/cores.hpp"
-#include "platform/system_files.hpp"
+#include "platform/linux/system_files.hpp"
 
 namespace halfpixel::platform {
 namespace {
@@ -102,5 +102,7 @@ MemoryBudget memory_budget(const std::filesystem::path& root) {
   budget.available = std::clamp<int64_t>(budget.available, 0, budget.capacity);
   return budget;
 }
+
+MemoryBudget memory_budget() { return memory_budget("/"); }
 
 }  // namespace halfpixel::platform

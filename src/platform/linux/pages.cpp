@@ -7,26 +7,20 @@
 #include <malloc.h>
 #endif
 
-namespace halfpixel::platform {
+#include "platform/system.hpp"
 
-std::shared_ptr<std::byte> map_pages(size_t bytes) {
-  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) return nullptr;
-  return {static_cast<std::byte*>(start), [bytes](std::byte* pages) { munmap(pages, bytes); }};
-}
+namespace halfpixel::platform {
 
 size_t discard_pages(std::span<std::byte> part) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  void* first = part.data();
-  size_t size = part.size();
-  if (std::align(page, page, first, size) == nullptr) return 0;
-  size -= size % page;
+  const std::span<std::byte> pages = whole_pages(part, page);
+  if (pages.empty()) return 0;
 #if defined(MADV_HUGEPAGE) && defined(MADV_FREE)
   // A huge page that loses only a part would stay allocated until memory ran short. This has Linux split it now.
-  madvise(first, page, MADV_FREE);
-  madvise(static_cast<std::byte*>(first) + size - page, page, MADV_FREE);
+  madvise(pages.data(), page, MADV_FREE);
+  madvise(pages.last(page).data(), page, MADV_FREE);
 #endif
-  return madvise(first, size, MADV_DONTNEED) == 0 ? size : 0;
+  return madvise(pages.data(), pages.size(), MADV_DONTNEED) == 0 ? pages.size() : 0;
 }
 
 void use_huge_pages([[maybe_unused]] std::span<std::byte> part, [[maybe_unused]] bool is_wanted) {
