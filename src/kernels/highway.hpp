@@ -38,6 +38,16 @@ HWY_INLINE Vec128<int64_t> MulEven(Vec128<int32_t> a, Vec128<int32_t> b) {
   return {wasm_i64x2_extmul_low_i32x4(evens(a.raw), evens(b.raw))};
 }
 
+// It looks bytes up one by one, for the sake of early engines. An index that is out of range gives zero.
+template <class V, class Indices>
+HWY_INLINE Indices TableLookupBytes(V bytes, Indices indices) {
+  return {wasm_i8x16_swizzle(reinterpret_cast<v128_t>(bytes.raw), indices.raw)};
+}
+template <class V, class Indices>
+HWY_INLINE Indices TableLookupBytesOr0(V bytes, Indices indices) {
+  return hn::TableLookupBytes(bytes, indices);
+}
+
 // It lacks this one.
 HWY_INLINE Vec128<int64_t> Shr(Vec128<int64_t> x, Vec128<int64_t> bits) {
   return {reinterpret_cast<v128_t>(reinterpret_cast<__i64x2>(x.raw) >> reinterpret_cast<__i64x2>(bits.raw))};

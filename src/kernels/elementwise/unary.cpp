@@ -80,7 +80,7 @@ void map(const Unary& op, Pixels input, const Output& given) {
 #endif
     for (; channel <= last; channel += kLanes) {
       // A long function fills the core's window, which then no longer reaches the next loads by itself.
-      if constexpr (HWY_ARCH_X86) {
+      if constexpr (HALFPIXEL_X86) {
         __builtin_prefetch(from + channel + kFloatsAhead);
         __builtin_prefetch(to + channel + kFloatsAhead);
       }

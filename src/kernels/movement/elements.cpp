@@ -24,7 +24,13 @@ HWY_INLINE hn::Vec<Block> take(Block /*lanes*/, hn::Vec<Block> so_far, hn::Vec<B
 }
 
 HWY_INLINE hn::Vec<Ints> take(Ints lanes, hn::Vec<Ints> so_far, hn::Vec<Ints> window, hn::Vec<Ints> choice) {
+#if HALFPIXEL_PORTABLE
+  // Plain loops would read before the vector for a negative lane, and for bytes they check.
+  const auto bytes = hn::Add(hn::Mul(choice, hn::Set(lanes, 0x04040404)), hn::Set(lanes, 0x03020100));
+  const auto taken = hn::TableLookupBytesOr0(window, bytes);
+#else
   const auto taken = hn::TableLookupLanes(window, hn::IndicesFromVec(lanes, choice));
+#endif
   return hn::IfThenElse(hn::Lt(choice, hn::Zero(lanes)), so_far, taken);
 }
 

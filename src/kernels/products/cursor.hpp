@@ -42,7 +42,7 @@ HWY_NOINLINE void finish_low_tile(const Sums& held, const Out& out, Where... whe
 
 template <int kPixels, class Sums, class Out, class... Where>
 HWY_INLINE void finish_tile(Sums& sums, const Out& out, Where... where) {
-  if constexpr (kPixels > 4) {
+  if constexpr (kPixels >= kTilePixels<kPanelVectors>) {
     sums.finish(out, where...);
   } else {
     finish_low_tile(Sums(sums), out, where...);

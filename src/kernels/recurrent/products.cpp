@@ -49,7 +49,7 @@ void multiply_row(const RowArgs& args, void* sums) {
 
 RecurrentKernels::RowKernel row_kernel(const GemmKernel& row) {
   if (row.source == DType::kFloat32) return multiply_row<FloatProducts, float>;
-#if HWY_TARGET != HWY_SSE4
+#if HWY_TARGET != HWY_SSE4 && !HALFPIXEL_PORTABLE
   if (row.weight_bits == 8 && row.group == ByteProducts::kGroup && row.lanes == kLanes) {
 #if HWY_TARGET == HWY_AVX2
     if (row.features == kAvxVnni) return multiply_row<VexByteProducts, int32_t>;
