@@ -5,6 +5,7 @@
 
 include(FindPackageHandleStandardArgs)
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR}/find)
+include(${CMAKE_CURRENT_LIST_DIR}/Fetch.cmake)
 
 set(missing_names "")
 set(missing_debian "")
@@ -19,9 +20,14 @@ macro(halfpixel_needs name debian package)
   endif()
 endmacro()
 
-macro(halfpixel_compiles_in name debian)
-  halfpixel_needs("${name}" ${debian} ${ARGN})
+macro(halfpixel_compiles_in name debian package)
+  halfpixel_needs("${name}" ${debian} ${package})
   list(APPEND HALFPIXEL_COMPILED_IN ${debian})
+  # Debian keeps each package's licence in one known place.
+  set(HALFPIXEL_NOTICE_${debian} /usr/share/doc/${debian}/copyright)
+  if(HALFPIXEL_LICENCE_${package})
+    set(HALFPIXEL_NOTICE_${debian} ${HALFPIXEL_LICENCE_${package}})
+  endif()
 endmacro()
 
 find_package(Threads REQUIRED)
@@ -31,7 +37,7 @@ halfpixel_compiles_in(protozero libprotozero-dev Protozero)
 halfpixel_compiles_in(FlatBuffers libflatbuffers-dev FlatBuffers)
 halfpixel_needs(flatc flatbuffers-compiler Flatc)
 halfpixel_compiles_in(toml++ libtomlplusplus-dev TomlPlusPlus)
-halfpixel_compiles_in("nlohmann's JSON" nlohmann-json3-dev nlohmann_json)
+halfpixel_compiles_in("nlohmann's JSON" nlohmann-json3-dev NlohmannJson)
 halfpixel_compiles_in(xxHash libxxhash-dev XxHash)
 if(HALFPIXEL_CLI)
   halfpixel_compiles_in(CLI11 libcli11-dev CLI11)
@@ -40,7 +46,8 @@ if(HALFPIXEL_CLI)
   halfpixel_needs("Little CMS" liblcms2-dev LittleCms)
 endif()
 if(HALFPIXEL_PYTHON)
-  halfpixel_needs("Python 3.10 or later with its headers" python3-dev Python 3.10 COMPONENTS Interpreter Development.Module)
+  halfpixel_needs("Python 3.10 or later with its headers" python3-dev
+    Python 3.10 COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 endif()
 if(HALFPIXEL_TESTS AND NOT CMAKE_CROSSCOMPILING)
   halfpixel_needs(GoogleTest libgtest-dev GTest)
@@ -53,5 +60,6 @@ if(missing_names)
   list(JOIN missing_debian " " missing_debian)
   message(FATAL_ERROR "Halfpixel cannot be built without: ${missing_names}.\n"
     "On Debian or Ubuntu, run:\n  apt-get install ${missing_debian}\n"
-    "Or install them in any folder, and name it in the environment variable CMAKE_PREFIX_PATH.")
+    "Or install them in any folder, and name it in the environment variable CMAKE_PREFIX_PATH. "
+    "With -DHALFPIXEL_FETCH=ON, those that the library itself needs are downloaded.")
 endif()

@@ -2,10 +2,9 @@
 
 install(TARGETS halfpixel EXPORT halfpixel LIBRARY DESTINATION ${HALFPIXEL_LIBRARY_DIR})
 
-# Debian keeps each package's licence in one known place.
 foreach(package IN LISTS HALFPIXEL_COMPILED_IN)
   string(REGEX REPLACE "^lib|3?-dev$" "" name ${package})
-  install(FILES /usr/share/doc/${package}/copyright DESTINATION ${HALFPIXEL_NOTICES_DIR} RENAME ${name}.txt OPTIONAL)
+  install(FILES ${HALFPIXEL_NOTICE_${package}} DESTINATION ${HALFPIXEL_NOTICES_DIR} RENAME ${name}.txt OPTIONAL)
 endforeach()
 if(SKBUILD)
   return()

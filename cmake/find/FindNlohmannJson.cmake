@@ -1,0 +1,6 @@
+find_path(JSON_INCLUDE_DIR nlohmann/json.hpp)
+find_package_handle_standard_args(NlohmannJson REQUIRED_VARS JSON_INCLUDE_DIR)
+if(NlohmannJson_FOUND AND NOT TARGET nlohmann_json::nlohmann_json)
+  add_library(nlohmann_json::nlohmann_json INTERFACE IMPORTED)
+  target_include_directories(nlohmann_json::nlohmann_json INTERFACE ${JSON_INCLUDE_DIR})
+endif()
