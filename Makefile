@@ -192,9 +192,11 @@ bench-micro: all
 
 # clang-tidy reads the build's commands and generated headers.
 lint: test-build
-	@scripts/install-packages lint aarch64
+	@scripts/install-packages lint aarch64 java
 	@scripts/install-requirements $(VENV) lint
 	scripts/lint $(BUILD) $(VENV)
 
 clean:
 	rm -rf build
+
+include platforms/*.mk

@@ -20,4 +20,7 @@ endif()
 set(CPACK_DEBIAN_ARMNN_DESCRIPTION "The plug-in that offloads to Arm NN.")
 set(CPACK_DEBIAN_ARMNN_PACKAGE_DEPENDS "halfpixel (= ${PROJECT_VERSION}), libarmnn-cpuref-backend22")
 
+get_cmake_property(CPACK_COMPONENTS_ALL COMPONENTS)
+list(REMOVE_ITEM CPACK_COMPONENTS_ALL java)
+
 include(CPack)
