@@ -96,7 +96,7 @@ void Pad::evaluate(const Operands& in, Tensor& out) const {
     checkpoints.after(width);
     Shape from = index;
     for (size_t axis = 0; axis < last; ++axis) from[axis] = source_on(axis, index[axis]);
-    if (contains(from, -1)) return fill(row * width, width);
+    if (std::ranges::find(from, -1) != from.end()) return fill(row * width, width);
     const int64_t first = dot(from, strides);
     for (int64_t x = 0; x < width; ++x) {
       const int64_t column = source_on(last, x);

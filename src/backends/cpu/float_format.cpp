@@ -38,10 +38,17 @@ bool fits_in_half(std::span<const float> values) {
   return std::ranges::all_of(values, [](float value) { return std::abs(value) <= kLargestHalf; });
 }
 
-OverflowWatch::OverflowWatch() { std::feclearexcept(FE_OVERFLOW | FE_INVALID); }
+// A processor without these flags, such as WebAssembly's, has no float16 kernels to watch.
+#if defined(FE_OVERFLOW) && defined(FE_INVALID)
+constexpr int kOverflowFlags = FE_OVERFLOW | FE_INVALID;
+#else
+constexpr int kOverflowFlags = 0;
+#endif
+
+OverflowWatch::OverflowWatch() { std::feclearexcept(kOverflowFlags); }
 
 void OverflowWatch::check(std::string_view node) const {  // NOLINT(readability-convert-member-functions-to-static)
-  if (std::fetestexcept(FE_OVERFLOW | FE_INVALID) != 0) throw Float16Overflow(node);
+  if (std::fetestexcept(kOverflowFlags) != 0) throw Float16Overflow(node);
 }
 
 }  // namespace halfpixel::cpu

@@ -50,8 +50,9 @@ constexpr DataType kDataTypes[] = {
 
 uint64_t decimal(std::string_view digits, std::string_view what) {
   uint64_t number = 0;
-  const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), number);
-  if (failure != std::errc() || end != digits.end()) throw invalid("has the {} {}, not a number", what, quote(digits));
+  const char* last = digits.data() + digits.size();
+  const auto [end, failure] = std::from_chars(digits.data(), last, number);
+  if (failure != std::errc() || end != last) throw invalid("has the {} {}, not a number", what, quote(digits));
   return number;
 }
 

@@ -33,8 +33,8 @@ ValueId filler(NodeReader& n, DType type) {
   if (digits.empty()) return n.scalar({"ValueTensor", "value"}, type, 0);
   Builder& b = n.builder();
   int64_t whole = 0;
-  if (const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), whole);
-      failure == std::errc() && end == digits.end()) {
+  const char* last = digits.data() + digits.size();
+  if (const auto [end, failure] = std::from_chars(digits.data(), last, whole); failure == std::errc() && end == last) {
     return cast(b, reshape(b, b.ints({whole}), {}), type);
   }
   const std::optional<double> real = parse_real(std::string(digits));

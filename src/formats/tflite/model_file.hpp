@@ -1,5 +1,8 @@
 #pragma once
 
+#include <climits>
+// musl's limits.h has a macro of this operator's name.
+#undef ARG_MAX
 #include <tflite/schema_generated.h>
 
 #include <cstdint>
