@@ -2,11 +2,15 @@ include(GoogleTest)
 
 if(CMAKE_CROSSCOMPILING)
   # The installed GoogleTest is the host's, so build it from source.
-  find_path(GTEST_SOURCE_DIR src/gtest-all.cc PATHS /usr/src/googletest/googletest REQUIRED)
+  find_path(GTEST_SOURCE_DIR src/gtest-all.cc PATHS /usr/src/googletest/googletest NO_CMAKE_FIND_ROOT_PATH REQUIRED)
   add_library(gtest_main STATIC ${GTEST_SOURCE_DIR}/src/gtest-all.cc ${GTEST_SOURCE_DIR}/src/gtest_main.cc)
   target_include_directories(gtest_main SYSTEM PUBLIC ${GTEST_SOURCE_DIR}/include PRIVATE ${GTEST_SOURCE_DIR})
   target_compile_options(gtest_main PRIVATE -O0 -w)
   add_library(GTest::gtest_main ALIAS gtest_main)
+  if(EMSCRIPTEN)
+    add_subdirectory(web)
+    return()
+  endif()
   # Only what differs from one processor to another, which spares building the importers.
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS arith/*.cpp backends/*.cpp ops/*.cpp platform/*.cpp support/*.cpp
     vision/image_writer_test.cpp)

@@ -3,8 +3,9 @@
 
 set(package ${PROJECT_BINARY_DIR}/package)
 
-# What src/engine.js and src/heap.js call.
-file(GLOB scripts CONFIGURE_DEPENDS src/*.js)
+# An engine exports the functions that the package names.
+file(GLOB scripts CONFIGURE_DEPENDS package/*.ts)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts})
 set(functions _malloc _free)
 foreach(script IN LISTS scripts)
   file(READ ${script} text)
@@ -28,15 +29,39 @@ function(halfpixel_engine name format)
   target_link_libraries(${target} PRIVATE halfpixel_only_${format} halfpixel_extras)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${package}/engines
     LINK_DEPENDS ${exports})
-  # Memory stops at 2 GiB, so that JavaScript never sees a negative address. The stack is as large as a native thread's
-  # on macOS and Windows.
+  # Memory stops at 2 GiB, so that JavaScript never sees a negative address. The stack is as large as on Windows.
   target_link_options(${target} PRIVATE --no-entry -sEXPORT_ES6 -sFILESYSTEM=0 -sEXPORTED_FUNCTIONS=@${exports}
     -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sSTACK_SIZE=1MB -sINCOMING_MODULE_JS_API=locateFile ${ARGN})
   add_dependencies(halfpixel_package ${target})
 endfunction()
 
+# The TypeScript of package/ and demo/ goes to folders of those names.
+file(GLOB demo_scripts CONFIGURE_DEPENDS demo/*.ts)
+add_custom_command(OUTPUT ${package}/index.js DEPENDS ${scripts} ${demo_scripts} tsconfig.json
+  COMMAND ${HALFPIXEL_EMSCRIPTEN}/sdk/bin/node ${HALFPIXEL_EMSCRIPTEN}/emscripten/node_modules/typescript/bin/tsc
+    --project ${CMAKE_CURRENT_SOURCE_DIR} --outDir ${PROJECT_BINARY_DIR})
+add_custom_target(halfpixel_scripts DEPENDS ${package}/index.js)
+file(GLOB page CONFIGURE_DEPENDS demo/*.html demo/*.css)
+foreach(file IN LISTS page)
+  configure_file(${file} ${PROJECT_BINARY_DIR}/demo/ COPYONLY)
+endforeach()
+
+configure_file(package/package.json.in ${package}/package.json @ONLY)
+configure_file(${PROJECT_SOURCE_DIR}/docs/web.md ${package}/README.md COPYONLY)
+configure_file(${HALFPIXEL_EMSCRIPTEN}/emscripten/LICENSE ${package}/notices/emscripten.txt COPYONLY NO_SOURCE_PERMISSIONS)
+configure_file(${HALFPIXEL_EMSCRIPTEN}/emscripten/system/lib/libc/musl/COPYRIGHT ${package}/notices/musl.txt COPYONLY
+  NO_SOURCE_PERMISSIONS)
+foreach(debian IN LISTS HALFPIXEL_COMPILED_IN)
+  if(EXISTS /usr/share/doc/${debian}/copyright)
+    configure_file(/usr/share/doc/${debian}/copyright ${package}/notices/${debian}.txt COPYONLY)
+  endif()
+endforeach()
+
 add_custom_target(halfpixel_package ALL
-  COMMAND ${CMAKE_COMMAND} -E copy_if_different ${scripts} ${CMAKE_CURRENT_SOURCE_DIR}/src/index.d.ts ${package})
+  COMMAND ${HALFPIXEL_EMSCRIPTEN}/sdk/bin/node ${HALFPIXEL_EMSCRIPTEN}/sdk/bin/npm pack --offline --silent
+    --pack-destination ${PROJECT_BINARY_DIR}
+  WORKING_DIRECTORY ${package})
+add_dependencies(halfpixel_package halfpixel_scripts)
 
 set(formats onnx tflite mnn paddle)
 foreach(format IN LISTS formats)

@@ -7,6 +7,7 @@
 
 #include "halfpixel/halfpixel.h"
 #include "halfpixel/session.hpp"
+#include "halfpixel/vision.hpp"
 
 struct halfpixel_model {
   halfpixel::Model model;
@@ -17,6 +18,17 @@ struct halfpixel_model {
   mutable std::mutex files_mutex = {};
   mutable std::vector<halfpixel::ModelFile> files = {};
   mutable std::vector<halfpixel_file> c_files = {};
+};
+
+// The lists keep their names from run to run, and hold no tensor between runs.
+struct halfpixel_session {
+  halfpixel::Session session;
+  halfpixel::Tensors inputs;
+  halfpixel::Tensors outputs;
+};
+
+struct halfpixel_recipe {
+  halfpixel::Recipe recipe;
 };
 
 namespace halfpixel::c {

@@ -9,13 +9,6 @@
 using namespace halfpixel;
 using namespace halfpixel::c;
 
-// The lists keep their names from run to run, and hold no tensor between runs.
-struct halfpixel_session {
-  Session session;
-  Tensors inputs;
-  Tensors outputs;
-};
-
 namespace {
 
 std::function<void(std::string_view)> listener(void (*tell)(void*, const char*), void* user_data) {

@@ -9,10 +9,6 @@
 using namespace halfpixel;
 using namespace halfpixel::c;
 
-struct halfpixel_recipe {
-  Recipe recipe;
-};
-
 // In each, `shown` points into `found`.
 struct halfpixel_detector {
   Detector worker;

@@ -1,0 +1,50 @@
+/** The base of Halfpixel's errors. An argument of the wrong JavaScript type is a `TypeError`. */
+export class HalfpixelError extends Error {
+  override name = "HalfpixelError";
+}
+
+/** A missing, bad or damaged file, or a wrong input or option. */
+export class InvalidError extends HalfpixelError {
+  override name = "InvalidError";
+}
+
+/** A valid model that needs something Halfpixel lacks. The message lists all of it. */
+export class UnsupportedError extends HalfpixelError {
+  override name = "UnsupportedError";
+}
+
+/** Input past a limit, or no memory left. */
+export class LimitError extends HalfpixelError {
+  override name = "LimitError";
+}
+
+/** `close` stopped the call. */
+export class CancelledError extends HalfpixelError {
+  override name = "CancelledError";
+}
+
+/** An error as it passes between threads, which would lose its class. */
+export interface Failure {
+  name: string;
+  message: string;
+}
+
+export function revive({ name, message }: Failure): Error {
+  const known = Object.entries({ InvalidError, UnsupportedError, LimitError, TypeError });
+  const kind = known.find(([key]) => key === name)?.[1] ?? HalfpixelError;
+  return new kind(message);
+}
+
+/** The place of an option's value among its choices, which is its number in the C API. */
+export function choice(value: string, choices: readonly string[], option: string): number {
+  const index = choices.indexOf(value);
+  if (index < 0) throw new InvalidError(`${option} is "${value}"; give one of ${choices.join(", ")}`);
+  return index;
+}
+
+/** WebAssembly would silently wrap or truncate any other number. */
+export function count(value: number, name: string): number {
+  if (typeof value !== "number") throw new TypeError(`${name} must be a number`);
+  if (Number.isInteger(value) && value >= 0 && value < 2 ** 31) return value;
+  throw new InvalidError(`${name} is ${value}; give a whole number from 0 to ${2 ** 31 - 1}`);
+}

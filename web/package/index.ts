@@ -1,0 +1,4 @@
+export { CancelledError, HalfpixelError, InvalidError, LimitError, UnsupportedError } from "./errors.js";
+export { load, Model, Session } from "./model.js";
+export type * from "./types.js";
+export { Classifier, Detector, Segmenter } from "./vision.js";

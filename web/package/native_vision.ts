@@ -1,0 +1,94 @@
+// Images and recipes, over the C API. This runs in the worker.
+import { count, InvalidError } from "./errors.js";
+import type { PackedPixels } from "./images.js";
+import * as layouts from "./layouts.js";
+import type { NativeModel } from "./native.js";
+import type { Classification, Detection, Normalization, RecipeOptions, Segmentation, Task, Tensor } from "./types.js";
+
+// In the C API's order.
+const TASKS: Task[] = ["detect", "classify", "segment"];
+
+export function builtinRecipes({ engine, heap }: NativeModel): Record<Task, string[]> {
+  const [detect, classify, segment] = TASKS.map((_, task) =>
+    heap.text(engine._halfpixel_recipe_builtin_names(task)).split(" "),
+  );
+  return { detect, classify, segment };
+}
+
+function putRecipe({ engine, heap, address }: NativeModel, task: Task, options: RecipeOptions): number {
+  const { name, toml, labels, minScore, maxResults } = options;
+  if (name !== undefined && toml !== undefined) throw new InvalidError("the recipe has a name and TOML; give one");
+  const recipe = heap.make((place) => {
+    if (name !== undefined) return engine._halfpixel_recipe_builtin(heap.putText(name), place);
+    if (toml !== undefined) return engine._halfpixel_recipe_parse(heap.putText(toml), place);
+    return engine._halfpixel_recipe_from_model(address, TASKS.indexOf(task), place);
+  });
+  heap.defer(() => engine._halfpixel_recipe_free(recipe));
+  if (labels !== undefined) {
+    const list = heap.putInts(labels.map((label) => heap.putText(label)));
+    heap.check(engine._halfpixel_recipe_set_labels(recipe, list, labels.length));
+  }
+  if (minScore !== undefined) heap.check(engine._halfpixel_recipe_set_min_score(recipe, minScore));
+  if (maxResults !== undefined) {
+    heap.check(engine._halfpixel_recipe_set_max_results(recipe, count(maxResults, "maxResults")));
+  }
+  return recipe;
+}
+
+/** Makes a detector, a classifier or a segmenter. Gives its address, and the function that frees it. */
+export async function bindRecipe(model: NativeModel, task: Task, options: RecipeOptions) {
+  const { engine, heap } = model;
+  const [create, free] = {
+    detect: [engine._halfpixel_detector_create, engine._halfpixel_detector_free],
+    classify: [engine._halfpixel_classifier_create, engine._halfpixel_classifier_free],
+    segment: [engine._halfpixel_segmenter_create, engine._halfpixel_segmenter_free],
+  }[task];
+  const recipe = putRecipe(model, task, options);
+  const session = await model.sessionOptions();
+  return { address: heap.make((place) => create(model.address, recipe, session, place)), free };
+}
+
+function putImage({ heap }: NativeModel, { bytes, ...fields }: PackedPixels): number {
+  return heap.putStructs(layouts.IMAGE, [{ structSize: layouts.IMAGE.size, pixels: heap.put(bytes), ...fields }]);
+}
+
+export function toTensor(model: NativeModel, pixels: PackedPixels, input: number, how: Normalization): Tensor {
+  const { engine, heap, address } = model;
+  const putChannels = (values: number | readonly number[], name: string) => {
+    const three = typeof values === "number" ? [values, values, values] : values;
+    if (three.length !== 3) throw new InvalidError(`${name} has ${three.length} values; give one number, or three`);
+    return heap.put(Float32Array.from(three));
+  };
+  const image = putImage(model, pixels);
+  const mean = putChannels(how.mean ?? 0, "mean");
+  const std = putChannels(how.std ?? 1, "std");
+  const bgr = how.bgr ? 1 : 0;
+  const tensor = heap.make((place) => engine._halfpixel_image_to_tensor(image, address, input, mean, std, bgr, place));
+  return model.takeTensor(tensor);
+}
+
+export function detect(model: NativeModel, detector: number, pixels: PackedPixels): Detection[] {
+  const { engine, heap } = model;
+  const [found, length] = heap.results(2, (...to) =>
+    engine._halfpixel_detect(detector, putImage(model, pixels), ...to),
+  );
+  return heap
+    .structs(layouts.DETECTION, found, length)
+    .map(({ x0, y0, x1, y1, score, label }) => ({ box: [x0, y0, x1, y1], score, label }));
+}
+
+export function classify(model: NativeModel, classifier: number, pixels: PackedPixels): Classification[] {
+  const { engine, heap } = model;
+  const image = putImage(model, pixels);
+  const [found, length] = heap.results(2, (...to) => engine._halfpixel_classify(classifier, image, ...to));
+  return heap.structs(layouts.CLASS, found, length);
+}
+
+export function segment(model: NativeModel, segmenter: number, pixels: PackedPixels): Segmentation {
+  const { engine, heap } = model;
+  const { width, height } = pixels;
+  const image = putImage(model, pixels);
+  const [classes, found, length] = heap.results(3, (...to) => engine._halfpixel_segment(segmenter, image, ...to));
+  const mask = new Uint8Array(heap.bytes(classes, width * height));
+  return { mask, width, height, areas: heap.structs(layouts.AREA, found, length) };
+}

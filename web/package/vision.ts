@@ -1,0 +1,64 @@
+// From an image to an answer. Each `create` takes a loaded model, whose worker and options it shares, or a file to load
+// with `options`. It runs the model once on a blank image, and fails if the recipe does not fit.
+import { type Connection, Handle } from "./connection.js";
+import { packImage } from "./images.js";
+import { load, Model } from "./model.js";
+import type * as types from "./types.js";
+
+async function create<Made>(
+  kind: new (connection: Connection, id: number) => Made,
+  task: types.Task,
+  source: Model | types.Source,
+  recipe: types.Recipe = {},
+  options?: types.LoadOptions,
+): Promise<Made> {
+  if (source instanceof Model && options) throw new TypeError("a loaded model keeps the options that it was given");
+  const model = source instanceof Model ? source : await load(source, options);
+  const { connection } = model;
+  connection.retain();
+  try {
+    const id = await connection.call("bind", [task, typeof recipe === "string" ? { name: recipe } : recipe]);
+    return new kind(connection, id);
+  } finally {
+    connection.release();
+    if (model !== source) model.close();
+  }
+}
+
+/** Finds objects in images. */
+export class Detector extends Handle {
+  static create(model: Model | types.Source, recipe?: types.Recipe, options?: types.LoadOptions): Promise<Detector> {
+    return create(Detector, "detect", model, recipe, options);
+  }
+
+  /** Best first. */
+  async detect(image: types.ImageSource): Promise<types.Detection[]> {
+    const [packed, transfer] = await packImage(image);
+    return this.connection.call("detect", [this.id, packed], transfer);
+  }
+}
+
+/** Says what an image shows. */
+export class Classifier extends Handle {
+  static create(model: Model | types.Source, recipe?: types.Recipe, options?: types.LoadOptions): Promise<Classifier> {
+    return create(Classifier, "classify", model, recipe, options);
+  }
+
+  /** Best first. */
+  async classify(image: types.ImageSource): Promise<types.Classification[]> {
+    const [packed, transfer] = await packImage(image);
+    return this.connection.call("classify", [this.id, packed], transfer);
+  }
+}
+
+/** Gives each pixel of an image a class. */
+export class Segmenter extends Handle {
+  static create(model: Model | types.Source, recipe?: types.Recipe, options?: types.LoadOptions): Promise<Segmenter> {
+    return create(Segmenter, "segment", model, recipe, options);
+  }
+
+  async segment(image: types.ImageSource): Promise<types.Segmentation> {
+    const [packed, transfer] = await packImage(image);
+    return this.connection.call("segment", [this.id, packed], transfer);
+  }
+}
