@@ -19,13 +19,18 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/halfpixel)
-nanobind_add_module(halfpixel_python NB_SUPPRESS_WARNINGS
+# The stable ABI takes effect in a wheel for Python 3.12 or later.
+nanobind_add_module(halfpixel_python STABLE_ABI NB_SUPPRESS_WARNINGS
   arrays.cpp interrupts.cpp model.cpp module.cpp objects.cpp options.cpp tools.cpp vision.cpp)
-target_compile_options(nanobind-static PRIVATE -w)  # Our warnings are not for its sources.
 target_link_libraries(halfpixel_python PRIVATE halfpixel halfpixel_fronts)
 target_compile_definitions(halfpixel_python PRIVATE HALFPIXEL_VERSION="${PROJECT_VERSION}")
 set_target_properties(halfpixel_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH ${HALFPIXEL_ORIGIN})
+foreach(runtime nanobind-static nanobind-static-abi3)
+  if(TARGET ${runtime})
+    target_compile_options(${runtime} PRIVATE -w)  # Our warnings are not for its sources.
+  endif()
+endforeach()
 
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   halfpixel/*.py halfpixel/*.pyi halfpixel/py.typed)

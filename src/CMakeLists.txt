@@ -20,8 +20,10 @@ add_subdirectory(backends/reference)
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/armnn)
 add_subdirectory(backends/vulkan)
-# These start their vendors' compilers, with calls that only Linux itself has.
-if(NOT ANDROID AND NOT APPLE AND NOT EMSCRIPTEN AND NOT WIN32)
+# These start their vendors' compilers, with calls that only Linux itself has, and glibc only from 2.29.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(posix_spawn_file_actions_addchdir_np spawn.h HALFPIXEL_SPAWNS_IN_FOLDER)
+if(HALFPIXEL_SPAWNS_IN_FOLDER AND NOT ANDROID AND NOT APPLE AND NOT EMSCRIPTEN AND NOT WIN32)
   add_subdirectory(platform/subprocess)
   add_subdirectory(backends/toolchain)
   add_subdirectory(backends/hiai)
