@@ -34,6 +34,7 @@ if(NOT WIN32)
 endif()
 
 # The tests link the folders' own libraries, so that they reach what the shared library hides.
+list(FILTER sources EXCLUDE REGEX "/run_model\\.cpp$")
 add_executable(halfpixel_tests ${sources})
 target_link_libraries(halfpixel_tests PRIVATE ${folders} GTest::gtest_main)
 target_include_directories(halfpixel_tests PRIVATE .)
@@ -44,6 +45,10 @@ set_source_files_properties(runtime/allocation_test.cpp backends/conformance/con
   PROPERTIES COMPILE_DEFINITIONS HALFPIXEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 set_source_files_properties(support/plugin_folder.cpp PROPERTIES
   COMPILE_DEFINITIONS HALFPIXEL_PLUGIN_DIR="${PROJECT_BINARY_DIR}/lib")
+
+# For platform/armhf/library_suite.py.
+add_executable(run_model EXCLUDE_FROM_ALL platform/armhf/run_model.cpp)
+target_link_libraries(run_model PRIVATE halfpixel)
 
 # For the tsan preset, which is spared the tools: the linker discards the functions that call them.
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)

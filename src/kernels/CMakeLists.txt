@@ -83,8 +83,9 @@ elseif(processor MATCHES "^(aarch64|arm64)/8$")
 elseif(processor STREQUAL wasm)
   halfpixel_portable_table(HWY_WASM wasm-simd 0 -msimd128)
 elseif(processor MATCHES "^(aarch64|arm|armv[78].*)/4$")
+  # Highway fuses its multiply-adds only if a macro is defined that g++ lacks.
   halfpixel_portable_table(HWY_NEON neon-v7 kNeonVfp4 -DTOOLCHAIN_MISS_SYS_AUXV_H -march=armv7-a -mfpu=neon-vfpv4
-    -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-mfp16-format=ieee -fno-schedule-insns>)
+    -fno-math-errno $<$<CXX_COMPILER_ID:GNU>:-D__ARM_VFPV4__ -mfp16-format=ieee -fno-schedule-insns>)
 else()
   # Before 12.3, g++ vectorises some of Highway's loops wrongly (its bug 106322), and Highway refuses it.
   set(is_faulty $<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_LESS:$<CXX_COMPILER_VERSION>,12.3>>)

@@ -30,7 +30,7 @@ constexpr Target kTargets[] = {
 #ifdef __aarch64__
     {"armnn", "CpuAcc", Precision::kExact},
     {"armnn", "CpuAcc", Precision::kRelaxed},
-#else
+#elif defined(__x86_64__)
     {"armnn", "CpuRef", Precision::kExact},
     {"armnn", "CpuRef", Precision::kRelaxed},
     {"hiai", "kirin9020", Precision::kExact},

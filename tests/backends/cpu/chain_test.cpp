@@ -10,12 +10,16 @@
 #include "ops/quantized_binary.hpp"
 #include "ops/quantized_rows.hpp"
 #include "ops/unary.hpp"
+#include "platform/processor.hpp"
 #include "support/backends.hpp"
 
 namespace halfpixel::test {
 namespace {
 
 DType any_type(RandomGraph& g) { return static_cast<DType>(g.between(0, static_cast<int64_t>(kLastDType))); }
+
+// ARMv7's NEON flushes them.
+const bool kHasSubnormals = (platform::processor().features & platform::kNeonVfp4) == 0;
 
 // Around the sizes at which a chain changes its way: a group, a block, and several blocks.
 Shape any_shape(RandomGraph& g) {
@@ -40,7 +44,8 @@ ValueId any_input(RandomGraph& g, DType dtype, const Shape& shape, bool divides 
     const uint64_t edge = (uint64_t{1} << power) + g.between(-1, 1);
     const auto number = is_edge ? static_cast<int64_t>(g.one_in(2) ? edge : 0 - edge) : g.between(-40, 40);
     if (is_float(dtype)) {
-      const double special = g.pick<double>({NAN, HUGE_VAL, -HUGE_VAL, -0.0, 1e-40, 6e-8, 65519, 65520});
+      const double special =
+          g.pick<double>({NAN, HUGE_VAL, -HUGE_VAL, -0.0, kHasSubnormals ? 1e-40 : 0, 6e-8, 65519, 65520});
       write_real(tensor, i, is_edge && g.one_in(3) ? special : static_cast<double>(number) / g.pick({1, 2, 7}));
     } else {
       write_integer(tensor, i, number);
@@ -201,7 +206,7 @@ Tensor floats_of_every_size(RandomGraph& g) {
   for (float& x : tensor.values<float>()) {
     x = std::ldexp(x, static_cast<int>(g.one_in(2)   ? g.between(-3, 7)
                                        : g.one_in(2) ? g.between(7, 24)
-                                                     : g.between(-150, 126)));
+                                                     : g.between(kHasSubnormals ? -150 : -100, 126)));
     if (g.one_in(10)) x = g.pick({std::round(x), std::round(x), 1 + x / 1024, 0.0F, -0.0F, HUGE_VALF, -HUGE_VALF, NAN});
   }
   return tensor;
@@ -211,13 +216,14 @@ TEST(CpuChain, ElementaryFunctionsKeepSixDigitsAtEverySize) {
   using enum Unary::Kind;
   RandomGraph g(1);
   const Tensor x = floats_of_every_size(g);
+  const double least = kHasSubnormals ? 1e-44 : std::numeric_limits<float>::min();
   for (const Unary::Kind kind :
        {kLog, kLog1p, kExpm1, kAsin, kAcos, kAtan, kSinh, kCosh, kAsinh, kAcosh, kAtanh, kSign})
-    expect_close_everywhere(Unary{kind}, {x}, 1e-44);
+    expect_close_everywhere(Unary{kind}, {x}, least);
   for (const Unary::Kind kind : {kSin, kCos}) expect_close_everywhere(Unary{kind}, {x}, 1e-9);
   for (const Binary::Kind kind :
        {Binary::Kind::kPow, Binary::Kind::kAtan2, Binary::Kind::kMod, Binary::Kind::kFloorMod})
-    expect_close_everywhere(Binary{kind}, {x, floats_of_every_size(g)}, 1e-44);
+    expect_close_everywhere(Binary{kind}, {x, floats_of_every_size(g)}, least);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "ops/matmul.hpp"
 #include "ops/pool.hpp"
 #include "ops/softmax.hpp"
+#include "platform/processor.hpp"
 #include "support/backends.hpp"
 
 namespace halfpixel::test {
@@ -132,8 +133,11 @@ TEST(CpuExtremes, MaxPoolSkipsNanWhateverItsWindow) {
   });
 }
 
+bool always_flushes() { return cpu::preferred_machine().has(cpu::kNeonVfp4); }
+
 // A logarithm shows each one's relative error. The least of them have too few bits for that, and stay out.
 TEST(CpuExtremes, FunctionsGiveSubnormals) {
+  if (always_flushes()) GTEST_SKIP() << "ARMv7's NEON flushes subnormals";
   expect_cpu_matches_reference({.seeds = 20, .kernel = "on softmax"}, [](RandomGraph& g) {
     const Shape shape = {g.between(2, 20), g.pick<int64_t>({2, 5, 40})};
     const Var x{&g, g.random_input(shape, -95, -85)};
@@ -145,6 +149,7 @@ TEST(CpuExtremes, FunctionsGiveSubnormals) {
 }
 
 TEST(CpuExtremes, SubnormalsAreNotZero) {
+  if (always_flushes()) GTEST_SKIP() << "ARMv7's NEON flushes subnormals";
   expect_cpu_matches_reference({.seeds = 10, .kernel = "on elementwise"}, [](RandomGraph& g) {
     const Var x{&g, g.random_input({g.between(1, 300), 40}, 1e-42F, 1e-39F)};
     return std::vector{x.apply(kLog).id,
@@ -158,6 +163,7 @@ TEST(CpuExtremes, SubnormalsAreNotZero) {
 }
 
 TEST(CpuExtremes, ProductsKeepSubnormalsThatWouldShow) {
+  if (always_flushes()) GTEST_SKIP() << "ARMv7's NEON flushes subnormals";
   expect_cpu_matches_reference({.seeds = 40, .kernel = "on matrix"}, [](RandomGraph& g) {
     const Var x = flat_input(g, {1, 4, 5, 8}, g.pick({0.0F, 0x1p-135F}));
     const Var y = x.apply(MatMul{}, {x.other(g.random_constant({8, 16}, 1, 1))});
@@ -171,6 +177,7 @@ TEST(CpuExtremes, ProductsKeepSubnormalsThatWouldShow) {
 }
 
 TEST(CpuExtremes, ProductsFlushSubnormalsElsewhere) {
+  if (platform::kFlushSubnormals == 0 && !always_flushes()) GTEST_SKIP() << "this processor always keeps subnormals";
   RandomGraph g(0);
   const Var x = flat_input(g, {4, 8}, 1e-40F);
   const ValueId y = x.apply(MatMul{}, {x.other(g.random_constant({8, 16}, 1, 1))}).id;
