@@ -115,7 +115,9 @@ TEST(CpuChain, RunsInBandsBetweenConvolutions) {
     const int64_t channels = g.channels();
     const Shape shape = {g.between(1, 2), g.between(18, 40), g.between(20, 40), channels};
     const auto convolve = [&](ValueId x) {
-      return g.conv(x, {3, 3}, channels, 1, {.pads_begin = {1, 1}, .pads_end = {1, 1}});
+      // With short vectors, the rows that bands share under a window cost more than bands save.
+      const int64_t side = g.pick({1, 3});
+      return g.conv(x, {side, side}, channels, 1, {.padding = Window::Padding::kSameUpper});
     };
     const ValueId x = convolve(g.random_input(shape));
     const ValueId wave =
