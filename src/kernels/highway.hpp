@@ -8,6 +8,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <cmath>
 
 #define HALFPIXEL_X86 (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4)
@@ -72,6 +73,28 @@ HWY_INLINE FloatVec Round(FloatVec x) { return CopySign(base::Round(x), x); }
 HWY_INLINE FloatVec Trunc(FloatVec x) { return CopySign(base::Trunc(x), x); }
 HWY_INLINE FloatVec Floor(FloatVec x) { return CopySign(base::Floor(x), x); }
 HWY_INLINE FloatVec Ceil(FloatVec x) { return CopySign(base::Ceil(x), x); }
+
+#endif
+
+#if HWY_TARGET == HWY_EMU128
+
+// The plain loops stop at the largest finite float, and take -0 for positive.
+using base::DemoteTo, base::MaxOfLanes, base::MinOfLanes;
+HWY_INLINE Vec128<float, 2> DemoteTo(Full64<float> /*tag*/, Vec128<double> x) {
+  Vec128<float, 2> narrow;
+  for (int i = 0; i < 2; ++i) narrow.raw[i] = static_cast<float>(x.raw[i]);
+  return narrow;
+}
+HWY_INLINE FloatVec MaxOfLanes(Full128<float> tag, FloatVec x) {
+  return Set(tag, std::max({x.raw[0], x.raw[1], x.raw[2], x.raw[3]}));
+}
+HWY_INLINE FloatVec MinOfLanes(Full128<float> tag, FloatVec x) {
+  return Set(tag, std::min({x.raw[0], x.raw[1], x.raw[2], x.raw[3]}));
+}
+HWY_INLINE FloatVec IfNegativeThenElse(FloatVec x, FloatVec yes, FloatVec no) {
+  for (int i = 0; i < 4; ++i) no.raw[i] = std::signbit(x.raw[i]) ? yes.raw[i] : no.raw[i];
+  return no;
+}
 
 #endif
 
