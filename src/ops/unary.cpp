@@ -110,7 +110,8 @@ double Unary::apply(double x) const {
     case kSinh: return std::sinh(x);
     case kCosh: return std::cosh(x);
     case kAsinh: return std::asinh(x);
-    case kAcosh: return std::acosh(x);
+    // For some large negative floats, musl gives a number.
+    case kAcosh: return x < 1 ? std::numeric_limits<decltype(x)>::quiet_NaN() : std::acosh(x);
     case kAtanh: return std::atanh(x);
     case kExpm1: return std::expm1(x);
     case kLog1p: return std::log1p(x);
