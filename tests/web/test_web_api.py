@@ -38,6 +38,19 @@ def test_model_describes_itself_runs_and_profiles(host, tmp_path):
     assert step["kernel"] != "reference"
 
 
+def test_runs_in_turn_and_at_once_each_get_their_own_input(node, tmp_path):
+    script = """
+        const model = await halfpixel.load(path);
+        const run = async ([rows, fill]) => (await model.run({ x: new Float32Array(rows * 48).fill(fill) })).y;
+        const answers = [await run(asked[0]), await run(asked[1]), ...(await Promise.all(asked.slice(2).map(run)))];
+        return helpers.encode(answers);
+    """
+    asked = [(2, 1), (2, 2), (2, 3), (2, 4), (1, 5)]
+    answers = decode(node.run(script, path=save_product(tmp_path, WEIGHTS), asked=asked))
+    for (rows, fill), answer in zip(asked, answers.values(), strict=True):
+        assert_matches(answer, np.full((rows, 48), fill, np.float32) @ WEIGHTS)
+
+
 def test_every_type_passes_through(node, tmp_path):
     arrays = {dtype: RANDOM.integers(-100, 100, (2, 3)).astype(dtype) for dtype in DTYPES}
     arrays["bool"] = arrays["int8"] > 0

@@ -20,6 +20,8 @@ export const ARRAYS = {
 } as const;
 export const DTYPES = Object.keys(ARRAYS) as DType[];
 
+export type PackedInputs = (PackedTensor | undefined)[];
+
 /** An input on its way to a worker. */
 export interface PackedTensor {
   dtype: DType;
@@ -47,7 +49,7 @@ function shapeFor(length: number, { name, shape }: ValueInfo): number[] {
   );
 }
 
-function pack(input: Input, info: ValueInfo): PackedTensor {
+function pack(input: Input, info: ValueInfo, spare?: Uint8Array): PackedTensor {
   const { data, shape, dtype } = ArrayBuffer.isView(input) ? { data: input, shape: null, dtype: null } : (input ?? {});
   if (!ArrayBuffer.isView(data) || data instanceof DataView || (shape !== null && !Array.isArray(shape))) {
     throw new TypeError(`input "${info.name}" must be a typed array, or { data, shape } with one`);
@@ -55,11 +57,11 @@ function pack(input: Input, info: ValueInfo): PackedTensor {
   const found = dtypeOf(data, dtype ?? info.dtype);
   if (dtype && dtype !== found) throw new TypeError(`input "${info.name}" is said to be ${dtype}, but holds ${found}`);
   const dims = shape?.map((dim: number) => count(dim, `a dimension of input "${info.name}"`));
-  return { dtype: found, shape: dims ?? shapeFor(data.length, info), bytes: copyOf(data) };
+  return { dtype: found, shape: dims ?? shapeFor(data.length, info), bytes: copyOf(data, spare) };
 }
 
-/** Copies, in the model's order. The engine names one that is missing. */
-export function packInputs(inputs: Inputs, infos: readonly ValueInfo[]): (PackedTensor | undefined)[] {
+/** Copies, in the model's order, and where they can in `spares`. The engine names one that is missing. */
+export function packInputs(inputs: Inputs, infos: readonly ValueInfo[], spares: PackedInputs): PackedInputs {
   if (typeof inputs !== "object" || inputs === null || Symbol.iterator in inputs) {
     throw new TypeError("inputs must be an object with a property for each of the model's inputs");
   }
@@ -68,5 +70,7 @@ export function packInputs(inputs: Inputs, infos: readonly ValueInfo[]): (Packed
   if (stranger !== undefined) {
     throw new InvalidError(`the model has no input "${stranger}"; its inputs are "${names.join('", "')}"`);
   }
-  return infos.map((info) => (Object.hasOwn(inputs, info.name) ? pack(inputs[info.name], info) : undefined));
+  return infos.map((info, i) =>
+    Object.hasOwn(inputs, info.name) ? pack(inputs[info.name], info, spares[i]?.bytes) : undefined,
+  );
 }

@@ -1,4 +1,4 @@
-import { packInputs } from "./arrays.js";
+import { type PackedInputs, packInputs } from "./arrays.js";
 import { Connection, Handle } from "./connection.js";
 import { count, InvalidError, LimitError } from "./errors.js";
 import { allowsThreads, cores } from "./host.js";
@@ -19,6 +19,8 @@ export class Session extends Handle {
   readonly hasState: boolean;
   /** How many each run uses. It is 1 in a page that may not share memory. */
   readonly threads: number;
+  // The worker hands the last run's inputs back. Filling them again spares a page fault for every 4 kB.
+  #spares: PackedInputs = [];
 
   /** @internal */
   constructor(connection: Connection, id: number, facts: Omit<ModelFacts, "format"> | Session) {
@@ -32,8 +34,9 @@ export class Session extends Handle {
   /** New tensors, by the outputs' names. */
   async run(inputs: types.Inputs): Promise<Record<string, types.Tensor>> {
     const [packed, buffers] = this.#pack(inputs);
-    const tensors = await this.connection.call("run", [this.id, packed], buffers);
-    return Object.fromEntries(tensors.map((tensor, i) => [this.outputs[i].name, tensor]));
+    const reply = await this.connection.call("run", [this.id, packed], buffers);
+    this.#spares = reply.inputs;
+    return Object.fromEntries(reply.outputs.map((tensor, i) => [this.outputs[i].name, tensor]));
   }
 
   /** Runs `runs` times, timing each step. It leaves the state as it is. */
@@ -48,7 +51,7 @@ export class Session extends Handle {
   }
 
   #pack(inputs: types.Inputs) {
-    const packed = packInputs(inputs, this.inputs);
+    const packed = packInputs(inputs, this.inputs, this.#spares.splice(0));
     return [packed, packed.flatMap((tensor) => (tensor ? [tensor.bytes.buffer] : []))] as const;
   }
 }

@@ -1,5 +1,5 @@
 // One model in one engine, over the C API. This runs in the worker.
-import { ARRAYS, DTYPES, type PackedTensor } from "./arrays.js";
+import { ARRAYS, DTYPES, type PackedInputs, type PackedTensor } from "./arrays.js";
 import { type Engine, reserveThreads } from "./engines.js";
 import { choice } from "./errors.js";
 import { Heap } from "./heap.js";
@@ -16,8 +16,6 @@ export interface ModelFacts {
   hasState: boolean;
   threads: number;
 }
-
-type PackedInputs = (PackedTensor | undefined)[];
 
 export class NativeModel {
   readonly engine: Engine;

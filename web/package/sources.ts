@@ -9,9 +9,12 @@ export interface ModelFile {
   bytes: Uint8Array;
 }
 
-/** A copy of just the viewed bytes. A message would copy the whole buffer. */
-export function copyOf(view: ArrayBufferView): Uint8Array {
-  return new Uint8Array(view.buffer, view.byteOffset, view.byteLength).slice();
+/** A copy of just the viewed bytes. A message would copy the whole buffer. It uses `spare` if that fits. */
+export function copyOf(view: ArrayBufferView, spare?: Uint8Array): Uint8Array {
+  const bytes = new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+  if (spare?.length !== bytes.length) return bytes.slice();
+  spare.set(bytes);
+  return spare;
 }
 
 async function download(place: string | URL): Promise<Uint8Array> {

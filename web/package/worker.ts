@@ -1,5 +1,5 @@
 // A model's worker. It serves the requests of connection.ts one at a time, in order.
-import type { PackedTensor } from "./arrays.js";
+import type { PackedInputs } from "./arrays.js";
 import { formatInRefusal, likelyFormat, startEngine } from "./engines.js";
 import { type Failure, InvalidError } from "./errors.js";
 import { portToCaller } from "./host.js";
@@ -55,9 +55,8 @@ const calls = {
     return model.facts();
   },
   session: (seed?: number | bigint) => add({ seed, free: model.engine._halfpixel_session_free }),
-  run: async (id: number, inputs: (PackedTensor | undefined)[]) => model.run(await addressOf(id), inputs),
-  profile: async (id: number, inputs: (PackedTensor | undefined)[], runs: number) =>
-    model.profile(await addressOf(id), inputs, runs),
+  run: async (id: number, inputs: PackedInputs) => ({ outputs: model.run(await addressOf(id), inputs), inputs }),
+  profile: async (id: number, inputs: PackedInputs, runs: number) => model.profile(await addressOf(id), inputs, runs),
   reset: async (id: number) => void model.engine._halfpixel_session_reset(await addressOf(id)),
   recipes: () => vision.builtinRecipes(model),
   bind: async (task: Task, recipe: RecipeOptions) => add(await vision.bindRecipe(model, task, recipe)),
