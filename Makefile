@@ -192,7 +192,7 @@ bench-micro: all
 
 # clang-tidy reads the build's commands and generated headers.
 lint: test-build
-	@scripts/install-packages lint aarch64 java
+	@scripts/install-packages lint aarch64 java windows
 	@scripts/install-requirements $(VENV) lint
 	scripts/lint $(BUILD) $(VENV)
 

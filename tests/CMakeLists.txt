@@ -11,12 +11,15 @@ if(CMAKE_CROSSCOMPILING)
     add_subdirectory(web)
     return()
   endif()
+endif()
+
+if(CMAKE_CROSSCOMPILING OR WIN32 OR APPLE)
   # Only what differs from one processor to another, which spares building the importers.
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS arith/*.cpp backends/*.cpp ops/*.cpp platform/*.cpp support/*.cpp
     vision/image_writer_test.cpp)
   set(folders halfpixel_cpu halfpixel_formats halfpixel_reference halfpixel_passes halfpixel_offload halfpixel_vision
     halfpixel_subprocess)
-  if(WIN32)
+  if(WIN32 OR APPLE)
     # There, the system differs too.
     list(FILTER sources EXCLUDE REGEX "/platform/linux/|/backends/[^/]*$")
     list(APPEND sources api/builder_test.cpp api/custom_test.cpp backend/thread_pool_test.cpp)

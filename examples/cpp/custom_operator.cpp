@@ -32,8 +32,10 @@ halfpixel::Model build(const halfpixel::CustomOperator& threshold) {
 
 int main(int argc, char** argv) try {
   const halfpixel::CustomOperator threshold = {"example::Threshold", threshold_rule, threshold_kernel};
+  // As char8_t, which Windows too takes for UTF-8.
+  const auto* path = reinterpret_cast<const char8_t*>(argv[1]);
   const halfpixel::Model model =
-      argc > 1 ? halfpixel::Model::load(argv[1], {.custom_operators = {threshold}}) : build(threshold);
+      argc > 1 ? halfpixel::Model::load(path, {.custom_operators = {threshold}}) : build(threshold);
 
   halfpixel::Session session(model);
   const Tensors outputs = session.run({{model.inputs().at(0).name, Tensor::from<float>({4}, {1, 2, 3, 4})}});

@@ -33,7 +33,9 @@ int main(int argc, char** argv) try {
     return 1;
   }
 
-  halfpixel::Detector detector(halfpixel::Model::load(argv[1]), halfpixel::Recipe::builtin(argv[2]));
+  // As char8_t, which Windows too takes for UTF-8.
+  const halfpixel::Model model = halfpixel::Model::load(reinterpret_cast<const char8_t*>(argv[1]));
+  halfpixel::Detector detector(model, halfpixel::Recipe::builtin(argv[2]));
   // A camera's frame goes in the same way, as PixelFormat::kNv12 with its stride.
   for (const auto& [box, score, label] : detector.detect({.pixels = pixels.data(), .width = width, .height = height})) {
     std::printf("%s %.3f %.1f %.1f %.1f %.1f\n", label.c_str(), score, box[0], box[1], box[2], box[3]);

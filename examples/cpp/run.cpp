@@ -8,7 +8,8 @@ int main(int argc, char** argv) try {
     std::cerr << "usage: run MODEL\n";
     return 2;
   }
-  const halfpixel::Model model = halfpixel::Model::load(argv[1]);
+  // As char8_t, which Windows too takes for UTF-8.
+  const halfpixel::Model model = halfpixel::Model::load(reinterpret_cast<const char8_t*>(argv[1]));
   halfpixel::Session session(model, {.threads = 2});
 
   halfpixel::Tensors inputs;

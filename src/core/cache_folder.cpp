@@ -6,6 +6,7 @@
 
 #include "core/memory.hpp"
 #include "halfpixel/error.hpp"
+#include "platform/folders.hpp"
 #include "platform/paths.hpp"
 #include "platform/process.hpp"
 
@@ -81,12 +82,6 @@ void CacheFolder::store(const Digest& key, const Tensor& tensor) const {
 }
 
 // A process that has mapped one of their entries keeps it.
-void CacheFolder::remove_other_versions() const {
-  std::error_code ignored;
-  for (fs::directory_iterator other(folder_.parent_path(), ignored); other != fs::directory_iterator();
-       other.increment(ignored)) {
-    if (other->path() != folder_) fs::remove_all(other->path(), ignored);
-  }
-}
+void CacheFolder::remove_other_versions() const { platform::remove_siblings(folder_); }
 
 }  // namespace halfpixel

@@ -1,5 +1,5 @@
-// Paths as text, which in this library is UTF-8. std::filesystem would convert by the user's code page on Windows, and
-// throw for what that lacks. Elsewhere a path is bytes, and these change nothing.
+// Paths as text, which in this library is UTF-8. On Windows, std::filesystem takes plain text as the user's code page
+// or, with MinGW 12, as Latin-1. Elsewhere a path is bytes, and these change nothing.
 #pragma once
 
 #include <filesystem>

@@ -65,6 +65,10 @@ ModelFiles::ModelFiles(std::span<const ModelFile> files) : name_(files[0].name),
   }
 }
 
+std::string ModelFiles::own_name() const { return to_text(to_path(name_).filename()); }
+
+fs::path ModelFiles::place(std::string_view name) const { return path_.parent_path() / to_path(name); }
+
 // Callers may name their files by whole paths.
 const FileBytes* ModelFiles::find(std::string_view name) const {
   for (const fs::path& folder : {fs::path(), to_path(name_).parent_path()}) {

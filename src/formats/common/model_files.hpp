@@ -28,9 +28,9 @@ class ModelFiles {
   bool is_on_disk() const { return !path_.empty(); }
   const FileBytes& own() const { return own_; }
   // Without its folder.
-  std::string own_name() const { return std::filesystem::path(name_).filename().string(); }
+  std::string own_name() const;
   // What messages call another file.
-  std::filesystem::path place(std::string_view name) const { return path_.parent_path() / name; }
+  std::filesystem::path place(std::string_view name) const;
 
   // Other files are then looked for there, not beside the model.
   void look_in(const std::filesystem::path& folder) { path_ = folder / path_.filename(); }

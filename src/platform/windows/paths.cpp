@@ -8,6 +8,7 @@ namespace halfpixel::platform {
 std::filesystem::path to_path(std::string_view text) {
   std::wstring wide(text.size(), L'\0');
   const auto length = static_cast<int>(text.size());
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the length.
   wide.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), length, wide.data(), length));
   return wide;
 }

@@ -42,14 +42,14 @@ std::error_code last_failure() { return std::make_error_code(nearest_to(GetLastE
 
 // The prefix turns off all parsing, so the path must first be made absolute and normal.
 std::wstring unlimited(const std::filesystem::path& path) {
-  const std::wstring full =
+  std::wstring full =
       filled_by([&](wchar_t* to, DWORD size) { return GetFullPathNameW(path.c_str(), size, to, nullptr); });
   if (full.empty() || full.starts_with(LR"(\\?\)") || full.starts_with(LR"(\\.\)")) return full;
   return full.starts_with(LR"(\\)") ? LR"(\\?\UNC)" + full.substr(1) : LR"(\\?\)" + full;
 }
 
 HMODULE own_module() {
-  static const wchar_t kInside = 0;
+  static constexpr wchar_t kInside = 0;
   HMODULE module = nullptr;
   GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT, &kInside,
                      &module);
