@@ -138,6 +138,9 @@ struct ByteKernels {
   // Exact in its input.
   void (*quantize)(const float* from, Divisor scale, Quantize::Tie tie, Narrowing narrowing, uint8_t* to,
                    int64_t count);
+  // The same to 16 bits, which are held as they are.
+  void (*quantize_shorts)(const float* from, Divisor scale, Quantize::Tie tie, Narrowing narrowing, uint16_t* to,
+                          int64_t count);
   void (*dequantize)(const uint8_t* from, int32_t zero_point, float scale, float* to, int64_t count);
   // to[p] = factor * the sum of pixel p's channels
   void (*sum_channels)(const uint8_t* from, int64_t pixels, int64_t channels, int32_t factor, int32_t* to);

@@ -61,7 +61,7 @@ ValueId power(Builder& builder, ValueId x, int quarters) {
   return result;
 }
 
-// A Quantize or a Dequantize that the kernels for bytes with one scale do not take.
+// A Quantize or a Dequantize that the kernels for one scale do not take.
 bool is_rare_conversion(const Graph& graph, const Node& node) {
   if (!node.op.is<Quantize, Dequantize>()) return false;
   const bool quantizes = node.op.is<Quantize>();
@@ -70,7 +70,7 @@ bool is_rare_conversion(const Graph& graph, const Node& node) {
   const auto is_plain = [&](ValueId id) {
     return id == kAbsent || (graph.shape(id).element_count() == 1 && (quantizes || graph.constant(id) != nullptr));
   };
-  return !is_byte(integers) || !is_plain(node.inputs[1]) || !is_plain(node.input(2));
+  return (!quantizes && !is_byte(integers)) || !is_plain(node.inputs[1]) || !is_plain(node.input(2));
 }
 
 // A scale or a zero point, in a shape that broadcasts along its axis of x.

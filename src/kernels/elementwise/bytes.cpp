@@ -74,14 +74,16 @@ void flip_sign(const uint8_t* from, uint8_t* to, int64_t count) {
   for (int64_t i = whole; i < count; ++i) to[i] = from[i] ^ 128U;
 }
 
+HWY_INLINE IntVec steps_of(Vec value, Divisor scale, Quantize::Tie tie) {
+  const Vec x = divide(value, scale);
+  // The float just below a half carries exactly the ties, and what is above them, over the next whole number.
+  return round_for_narrowing(tie == Quantize::Tie::kEven ? x
+                                                         : hn::Trunc(hn::Add(x, hn::CopySign(splat(0.49999997F), x))));
+}
+
 void quantize_vectors(const float* from, Divisor scale, Quantize::Tie tie, const Narrower& narrow, uint8_t* to,
                       int64_t count) {
-  narrow_each(narrow, to, count, [&](int64_t i) HWY_ATTR {
-    const Vec x = divide(load(from + i), scale);
-    // The float just below a half carries exactly the ties, and what is above them, over the next whole number.
-    return round_for_narrowing(
-        tie == Quantize::Tie::kEven ? x : hn::Trunc(hn::Add(x, hn::CopySign(splat(0.49999997F), x))));
-  });
+  narrow_each(narrow, to, count, [&](int64_t i) HWY_ATTR { return steps_of(load(from + i), scale, tie); });
 }
 
 void quantize(const float* from, Divisor scale, Quantize::Tie tie, Narrowing narrowing, uint8_t* to, int64_t count) {
@@ -91,6 +93,22 @@ void quantize(const float* from, Divisor scale, Quantize::Tie tie, Narrowing nar
   float rest[kLanes] = {};
   for (int64_t i = whole; i < count; ++i) rest[i - whole] = from[i];
   quantize_vectors(rest, scale, tie, narrow, to + whole, count - whole);
+}
+
+void quantize_shorts(const float* from, Divisor scale, Quantize::Tie tie, Narrowing narrowing, uint16_t* to,
+                     int64_t count) {
+  const hn::Rebind<uint16_t, Floats> shorts;
+  const IntVec low = splat_int(narrowing.low - narrowing.zero_point);
+  const IntVec high = splat_int(narrowing.high - narrowing.zero_point);
+  const auto result = [&](Vec x) HALFPIXEL_INLINE {
+    const IntVec whole = hn::Add(hn::Clamp(steps_of(x, scale, tie), low, high), splat_int(narrowing.zero_point));
+    return hn::DemoteTo(shorts, hn::And(whole, splat_int(0xFFFF)));
+  };
+  int64_t i = 0;
+  for (; i + kLanes < count; i += kLanes) hn::StoreU(result(load(from + i)), shorts, to + i);
+  uint16_t rest[kLanes];
+  hn::StoreU(result(FirstLanes(count - i).load(from + i)), shorts, rest);
+  std::memcpy(to + i, rest, (count - i) * sizeof(uint16_t));
 }
 
 void dequantize(const uint8_t* from, int32_t zero_point, float scale, float* to, int64_t count) {
@@ -164,6 +182,7 @@ ByteKernels byte_kernels([[maybe_unused]] bool has_byte_permute) {
                       .flip_sign = flip_sign,
                       .binary = quantized_binary,
                       .quantize = quantize,
+                      .quantize_shorts = quantize_shorts,
                       .dequantize = dequantize,
                       .sum_channels = sum_channels,
                       .add_pixels = add_pixels,

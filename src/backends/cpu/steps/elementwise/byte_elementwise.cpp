@@ -129,11 +129,10 @@ class BinaryStep final : public ByteStep {
   int64_t stretch_;
 };
 
-// With one scale and one zero point that the model computes, as dynamic quantisation does.
+// With one scale and one zero point that it reads as it runs, as dynamic quantisation needs. It also gives 16 bits.
 class DynamicQuantize final : public Step {
  public:
-  DynamicQuantize(Lowering& lowering, const Node& node)
-      : op_(*node.op.as<Quantize>()), kernel_(lowering.bytes.quantize) {
+  DynamicQuantize(Lowering& lowering, const Node& node) : op_(*node.op.as<Quantize>()), bytes_(lowering.bytes) {
     for (const ValueId id : node.inputs) {
       inputs.push_back(lowering.read_unsigned(id, kDenseExact));
       inputs.back().is_by_rows = inputs.size() == 1;
@@ -145,16 +144,29 @@ class DynamicQuantize final : public Step {
   }
 
   void run(const Task& task) const override {
-    const Narrowing narrowing{inputs.size() > 2 ? *task.inputs[2].byte_row(0) : byte_offset(op_.to)};
+    const Divisor scale(*task.inputs[1].floats());
+    const Narrowing narrowing = narrowing_in(task);
     for_each_run(*this, task, [&](Interval rows) {
-      kernel_(task.inputs[0].row(rows.begin), Divisor(*task.inputs[1].floats()), op_.tie, narrowing,
-              task.outputs[0].byte_row(rows.begin), rows.size() * outputs[0].width * outputs[0].channels);
+      const float* from = task.inputs[0].row(rows.begin);
+      const View& out = task.outputs[0];
+      const int64_t count = rows.size() * outputs[0].width * outputs[0].channels;
+      if (is_byte(op_.to)) return bytes_.quantize(from, scale, op_.tie, narrowing, out.byte_row(rows.begin), count);
+      bytes_.quantize_shorts(from, scale, op_.tie, narrowing, out.row_of<uint16_t>(rows.begin), count);
     });
   }
 
  private:
+  Narrowing narrowing_in(const Task& task) const {
+    const View* zero_point = inputs.size() > 2 ? &task.inputs[2] : nullptr;
+    if (is_byte(op_.to)) return {zero_point != nullptr ? *zero_point->byte_row(0) : byte_offset(op_.to)};
+    const Bounds bounds = bounds_of(op_.to);
+    if (zero_point == nullptr) return {0, bounds.low, bounds.high};
+    return {bounds.low < 0 ? *zero_point->row_of<int16_t>(0) : *zero_point->row_of<uint16_t>(0), bounds.low,
+            bounds.high};
+  }
+
   Quantize op_;
-  decltype(ByteKernels::quantize) kernel_;
+  ByteKernels bytes_;
 };
 
 class RangeStep final : public Step {
@@ -182,7 +194,7 @@ class RangeStep final : public Step {
 
 bool lower_dynamic_quantize(Lowering& lowering, const Node& node) {
   const auto is_single = [&](ValueId id) { return lowering.graph.shape(id).element_count() == 1; };
-  if (!is_byte(node.op.as<Quantize>()->to) || !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_single))
+  if (size_of(node.op.as<Quantize>()->to) > 2 || !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_single))
     return false;
   lowering.emit(std::make_unique<DynamicQuantize>(lowering, node), node, "quantize");
   return true;
