@@ -268,8 +268,6 @@ struct Kernels {
   // out[c] = the sum over taps t of weights[t * step + c] * input[indices[t * step + c]], where those are floats.
   // `step` is out.channels rounded up to whole vectors. Exact in its input.
   void (*resample_flat)(const ResampleArgs& args, const Output& out) = nullptr;
-  // out[p][c] = input[p][indices[c]], with indices for whole vectors. Exact in its input.
-  void (*gather)(Pixels input, const int32_t* indices, const Output& out) = nullptr;
   // out[p][c] = input[min(c, count - 1)][p], with no epilogue. Exact in its input.
   void (*transpose)(Pixels input, int64_t count, const Output& out) = nullptr;
   void (*shuffle)(const ShuffleArgs& args, const Output& out) = nullptr;

@@ -39,7 +39,6 @@ extern const Kernels HALFPIXEL_KERNELS_TABLE = {
     .blend_rows = here::blend_rows,
     .resample = here::resample,
     .resample_flat = here::resample_flat,
-    .gather = here::gather_channels,
     .transpose = here::transpose,
     .shuffle = here::shuffle,
     .chains = &here::kChainKernels,

@@ -132,7 +132,7 @@ void Lowering::catch_up(ValueId id) {
 }
 
 void Lowering::emit(std::unique_ptr<Step> step, const Node& node, std::string_view kernel) {
-  step->keeps_subnormals |= !is_float_product(node.op) || shared_.subnormals_show[node.outputs[0]];
+  step->keeps_subnormals |= !is_float_product(node.op) || is_magnified(node.outputs[0]);
   const SharedLowering::Names& names = (*shared_.names)[index_of(node)];
   StepLabel& profile = step->profile;
   profile.name = names.node;

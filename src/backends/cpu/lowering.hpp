@@ -54,6 +54,9 @@ class Lowering {
   bool may_round(const Node& node) const { return shared_.rounding.admits(node); }
   bool is_last_product(const Node& node) const { return shared_.rounding.is_last_product(node); }
 
+  // Whether the value goes on to a divisor, a logarithm or the like, which tells a faint number from zero.
+  bool is_magnified(ValueId id) const { return shared_.subnormals_show[id]; }
+
   // The format that a step should use if it can, and the one that the value's maker should.
   FloatFormat format_for(const Node& node) const;
   FloatFormat format_of(ValueId id) const;

@@ -123,9 +123,20 @@ void combine(const float* from, const FourierTerm* terms, const FourierTerm* mir
   }
 }
 
+void lift_zeros(float* bins, int64_t count) {
+  Vec largest = zero();
+  for (int64_t i = 0; i < 2 * count; ++i) largest = greater(largest, hn::Abs(load(bins + i * kLanes)));
+  const Vec faint = mul(largest, splat(0x1p-32F));
+  for (int64_t k = 0; k < count; ++k, bins += kPointFloats) {
+    const Point bin = load_point(bins);
+    store(hn::IfThenElse(hn::And(hn::Eq(bin.real, zero()), hn::Eq(bin.imaginary, zero())), faint, bin.real), bins);
+  }
+}
+
 }  // namespace
 
-extern const FourierKernels kFourierKernels = {.weigh = weigh, .butterflies = butterflies, .combine = combine};
+extern const FourierKernels kFourierKernels = {
+    .weigh = weigh, .butterflies = butterflies, .combine = combine, .lift_zeros = lift_zeros};
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

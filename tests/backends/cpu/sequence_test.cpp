@@ -1,6 +1,10 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <numbers>
+
+#include <cmath>
+#include "backends/cpu/cpu.hpp"
 
 #include "ops/fourier.hpp"
 #include "ops/integer_lstm.hpp"
@@ -161,6 +165,28 @@ TEST(CpuSequences, FourierTransforms) {
     const ValueId window = g.one_in(2) ? g.random_constant({length}) : kAbsent;
     return std::vector{g.add(Fourier{g.one_in(2), g.one_in(2)}, {x, framing, window})};
   });
+}
+
+// A vocoder takes the phase of a signal that is flat wherever the voice is silent.
+TEST(CpuSequences, NoBinOfAFlatSignalLosesItsPhase) {
+  RandomGraph g(0);
+  const ValueId x = g.random_input({64, 20, 1});
+  const std::span<float> samples = g.inputs[0].values<float>();
+  for (size_t i = 0; i < samples.size(); ++i) samples[i] = samples[i / 20 * 20];
+  Tensor hann(DType::kFloat32, {20});
+  for (int i = 0; i < 20; ++i)
+    hann.values<float>()[i] = static_cast<float>(0.5 - 0.5 * std::cos(std::numbers::pi * i / 10));
+  const ValueId bins = g.add(Fourier{false, true}, {x, kAbsent, g.constant(hann)});
+  const ValueId slope = binary(g, Binary::Kind::kDiv, slice_axis(g, bins, 2, 1, 2), slice_axis(g, bins, 2, 0, 1));
+  const ValueId phase = g.add(Unary{Unary::Kind::kAtan}, {slope});
+  const std::vector<Tensor> inputs = g.inputs;
+  const Graph graph = std::move(g).finish({phase});
+  for (const cpu::Machine& machine : cpu::available_machines()) {
+    WeightCache weights;
+    const Tensor phases = run_guarded(*make_cpu_backend(machine)->compile(graph, weights), graph, inputs, 1)[0];
+    EXPECT_TRUE(std::ranges::none_of(phases.values<float>(), [](float angle) { return std::isnan(angle); }))
+        << machine.name;
+  }
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 class FourierStep final : public Step {
  public:
   FourierStep(Lowering& lowering, const Node& node, Fourier::Frames frames, std::shared_ptr<const FourierPlan> plan)
-      : plan_(std::move(plan)) {
+      : plan_(std::move(plan)), lifts_zeros_(lowering.is_magnified(node.outputs[0])) {
     const Shape& shape = lowering.graph.shape(node.inputs[Fourier::kX]);
     signal_floats_ = shape[shape.size() - 2] * plan_->parts;
     int64_t signals = shape.element_count() / signal_floats_;
@@ -80,10 +80,14 @@ class FourierStep final : public Step {
     run_passes(data);
     combine(data, plan.bins.data(), plan.mirrored.empty() ? nullptr : plan.mirrored.data(), std::ssize(plan.bins),
             other);
+    if (lifts_zeros_) kernels_->fourier->lift_zeros(other, std::ssize(plan.bins));
     return other;
   }
 
   std::shared_ptr<const FourierPlan> plan_;
+  // A faint bin can cancel to exactly zero in float32, where the true one does not. Its phase, taken as
+  // atan(imaginary / real), would then be NaN, and its logarithm infinite.
+  bool lifts_zeros_;
   const Kernels* kernels_;
   int64_t signal_floats_;
   int64_t frames_;  // In each signal.
