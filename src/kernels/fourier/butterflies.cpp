@@ -127,10 +127,8 @@ void lift_zeros(float* bins, int64_t count) {
   Vec largest = zero();
   for (int64_t i = 0; i < 2 * count; ++i) largest = greater(largest, hn::Abs(load(bins + i * kLanes)));
   const Vec faint = mul(largest, splat(0x1p-32F));
-  for (int64_t k = 0; k < count; ++k, bins += kPointFloats) {
-    const Point bin = load_point(bins);
-    store(hn::IfThenElse(hn::And(hn::Eq(bin.real, zero()), hn::Eq(bin.imaginary, zero())), faint, bin.real), bins);
-  }
+  for (float* part = bins + kLanes; count > 0; --count, part += kPointFloats)
+    store(hn::IfThenElse(hn::Eq(load(part), zero()), faint, load(part)), part);
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ struct FourierKernels {
   void (*butterflies)(const ButterflyArgs& args);
   // to[k] = terms[k], plus mirrored[k] with its point conjugated, unless those are null.
   void (*combine)(const float* from, const FourierTerm* terms, const FourierTerm* mirrored, int64_t count, float* to);
-  // Gives each bin that is exactly zero a real part far below the rounding error of its lane's largest.
+  // Makes each imaginary part of zero positive, and far smaller than the rounding error of its lane's largest.
   void (*lift_zeros)(float* bins, int64_t count);
 };
 

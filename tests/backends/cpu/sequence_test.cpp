@@ -184,6 +184,7 @@ TEST(CpuSequences, NoBinOfAFlatSignalLosesItsPhase) {
   for (const cpu::Machine& machine : cpu::available_machines()) {
     WeightCache weights;
     const Tensor phases = run_guarded(*make_cpu_backend(machine)->compile(graph, weights), graph, inputs, 1)[0];
+    EXPECT_NE(phases.values<float>()[0], 0) << "the first bin's imaginary part has no sign";
     EXPECT_TRUE(std::ranges::none_of(phases.values<float>(), [](float angle) { return std::isnan(angle); }))
         << machine.name;
   }

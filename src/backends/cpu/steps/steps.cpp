@@ -76,8 +76,8 @@ bool lower_to_kernel(Lowering& lowering, const Node& node) {
   if (node.input(0) == kAbsent) return false;
   if (lower_wide(lowering, node)) return true;
   const DType dtype = lowering.graph.dtype(node.inputs[0]);
+  if (op.is<QuantizedBinary>() && !is_byte(dtype)) return lower_chain(lowering, node);
   if (op.is<Unary, Binary>() && dtype != DType::kFloat32) return lower_chain(lowering, node);
-  if (op.is<QuantizedBinary>()) return lower_quantized_binary(lowering, node);
   if (op.is<Reduce, ReduceSquares>()) return lower_reduce(lowering, node);
   if (op.is<ArgReduce>())
     return (is_byte(dtype) && lower_byte_arg_reduce(lowering, node)) || lower_arg_reduce(lowering, node);

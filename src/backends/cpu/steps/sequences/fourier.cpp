@@ -85,8 +85,8 @@ class FourierStep final : public Step {
   }
 
   std::shared_ptr<const FourierPlan> plan_;
-  // A faint bin can cancel to exactly zero in float32, where the true one does not. Its phase, taken as
-  // atan(imaginary / real), would then be NaN, and its logarithm infinite.
+  // Exporters spell a phase as atan(imaginary / real), plus pi if imaginary > 0 and otherwise minus pi. That is NaN for
+  // a faint bin that cancels to zero in float32, and -pi for a negative real one, whose phase in training was pi.
   bool lifts_zeros_;
   const Kernels* kernels_;
   int64_t signal_floats_;
