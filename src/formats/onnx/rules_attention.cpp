@@ -214,19 +214,17 @@ ValueId multi_head_attention(NodeReader& n) {
 }
 
 // Turns pairs among the first channels of each head by the angles whose cosines and sines are [batch, step, pair].
-// A pair (a, b) becomes (a, b) * (cos, cos) + (b, a) * (-sin, sin), so only the tables are ever taken apart.
 Var rotated(Var heads, Var cosines, Var sines, bool is_interleaved) {
-  const Var half = cosines.size(-1);
-  const Var count = half * 2;
+  const Var count = cosines.size(-1) * 2;
   const int64_t pair_axis = is_interleaved ? -1 : -2;
-  const auto paired = [&](Var a, Var b, const Shape& shape) {
-    return join({a.unsqueezed({pair_axis}), b.unsqueezed({pair_axis})}, pair_axis).reshaped(shape);
-  };
-  const auto table = [&](Var a, Var b) { return paired(a, b, {0, 0, -1}).unsqueezed({1}); };
-  const Var firsts = count_to(half) * (is_interleaved ? 2 : 1);
-  const Var partners = paired(is_interleaved ? firsts + 1 : firsts + half, firsts, {-1});
-  const Var turned = heads.sliced(3, heads.ints({0}), count) * table(cosines, cosines) +
-                     heads.apply(Gather{3}, {partners}) * table(sines * -1, sines);
+  const Var pairs =
+      heads.sliced(3, heads.ints({0}), count).reshaped(is_interleaved ? Shape{0, 0, 0, -1, 2} : Shape{0, 0, 0, 2, -1});
+  const Var a = pairs.at(pair_axis, 0);
+  const Var b = pairs.at(pair_axis, 1);
+  cosines = cosines.unsqueezed({1});
+  sines = sines.unsqueezed({1});
+  const Var real = (a * cosines - b * sines).unsqueezed({pair_axis});
+  const Var turned = join({real, (a * sines + b * cosines).unsqueezed({pair_axis})}, pair_axis).reshaped({0, 0, 0, -1});
   if (turned.shape()[3] == heads.shape()[3] && heads.shape()[3] != kUnknown) return turned;
   return join({turned, heads.sliced(3, count, heads.size(3))}, 3);
 }
