@@ -19,7 +19,11 @@ halfpixel_public_library(halfpixel halfpixel)
 target_link_libraries(halfpixel PRIVATE ${folders})
 if(APPLE)
   list(TRANSFORM public_symbols PREPEND LINKER:-exported_symbol,_ OUTPUT_VARIABLE flags)
-  target_link_options(halfpixel PRIVATE ${flags})
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX LINKER:-exported_symbol,_main HALFPIXEL_LINKER_LISTS)  # zig's does not.
+  if(HALFPIXEL_LINKER_LISTS)
+    target_link_options(halfpixel PRIVATE ${flags})
+  endif()
 elseif(WIN32)
   # A DLL exports only what is marked. It holds its own C++ runtime, and a record that tells it from other builds.
   set_target_properties(halfpixel PROPERTIES PREFIX "")
