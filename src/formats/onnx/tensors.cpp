@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <memory>
 #include <optional>
 #include <system_error>
 
@@ -50,8 +51,9 @@ constexpr DataType kDataTypes[] = {
 
 uint64_t decimal(std::string_view digits, std::string_view what) {
   uint64_t number = 0;
-  const char* last = digits.data() + digits.size();
-  const auto [end, failure] = std::from_chars(digits.data(), last, number);
+  const char* first = std::to_address(digits.begin());
+  const char* last = first + digits.size();
+  const auto [end, failure] = std::from_chars(first, last, number);
   if (failure != std::errc() || end != last) throw invalid("has the {} {}, not a number", what, quote(digits));
   return number;
 }

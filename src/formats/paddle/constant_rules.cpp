@@ -1,6 +1,7 @@
 // Operators that make tensors out of attributes and shapes.
 #include <charconv>
 #include <cstdlib>
+#include <memory>
 #include <sstream>
 
 #include "formats/paddle/lowering.hpp"
@@ -33,8 +34,9 @@ ValueId filler(NodeReader& n, DType type) {
   if (digits.empty()) return n.scalar({"ValueTensor", "value"}, type, 0);
   Builder& b = n.builder();
   int64_t whole = 0;
-  const char* last = digits.data() + digits.size();
-  if (const auto [end, failure] = std::from_chars(digits.data(), last, whole); failure == std::errc() && end == last) {
+  const char* first = std::to_address(digits.begin());
+  const char* last = first + digits.size();
+  if (const auto [end, failure] = std::from_chars(first, last, whole); failure == std::errc() && end == last) {
     return cast(b, reshape(b, b.ints({whole}), {}), type);
   }
   const std::optional<double> real = parse_real(std::string(digits));
