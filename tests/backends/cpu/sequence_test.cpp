@@ -3,9 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include <cmath>
 #include "backends/cpu/cpu.hpp"
-
 #include "ops/fourier.hpp"
 #include "ops/integer_lstm.hpp"
 #include "ops/integer_svdf.hpp"

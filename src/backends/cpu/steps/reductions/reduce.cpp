@@ -47,7 +47,7 @@ class FoldStep final : public Step {
     inputs = {from};
     outputs = {to};
     units = x.outer;
-    cycles = static_cast<double>(x.outer * (x.length * x.inner * element_bytes_ / 16 + 20));
+    cycles = static_cast<double>(x.outer) * (static_cast<double>(x.length * x.inner * element_bytes_) / 16 + 20);
   }
 
   void run(const Task& task) const override {
