@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 #include "halfpixel/seal.hpp"
-#include "micro/lowering.hpp"
+#include "micro/fitting.hpp"
 #include "micro/source.hpp"
 #include "passes/language.hpp"
 #include "passes/passes.hpp"
@@ -142,8 +142,9 @@ FirmwareSource write_firmware(const LoadedModel& model, const std::filesystem::p
     }
     micro::Signature signature = {model.inputs.size(), {}, options.input_by_rows};
     for (const StateVariable& variable : model.state) signature.state.push_back(variable.initial);
-    source.program = micro::lower(graph, signature, target);
-    source.plan = micro::plan_memory(source.program, options.ram);
+    micro::Fitted fitted = micro::fit(graph, signature, target, options.ram);
+    source.program = std::move(fitted.program);
+    source.plan = std::move(fitted.plan);
   } catch (const Error& error) {
     throw error.within(platform::to_text(path));
   }

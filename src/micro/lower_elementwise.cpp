@@ -138,6 +138,7 @@ bool lower_as_add(LayerBuilder& layer, const QuantizedBinary& op) {
   if (m.for_result.exponent >= 0) return false;
   // An operand's multiplier is at most 1/2, for which twice the value by 1/4 is as exact.
   const auto term = [&](const Quantization& q, HpMultiplier multiplier) {
+    if (multiplier.mantissa == 0) multiplier = kVanishingMultiplier;
     const int32_t doublings = multiplier.exponent == 0 ? 1 : 0;
     Fields fields = Fields().set("zero_point", q.zero_point).set("shift", m.shift + doublings);
     return fields.set("multiplier", HpMultiplier{multiplier.mantissa, multiplier.exponent - doublings});

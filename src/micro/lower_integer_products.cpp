@@ -17,6 +17,11 @@ constexpr int64_t kMaxWideTaps = (1 << 9) - 1;
 // A dense layer takes its input by rows if it is deep enough for that to save memory, and they are long enough.
 constexpr int64_t kLeastRunningDepth = 1024;
 constexpr int64_t kLeastRunningRow = 64;
+// kHpChunk.
+constexpr int64_t kChunkChannels = 32;
+// With so few channels and so deep a column, the widened columns can outweigh the rows that a layer holds.
+constexpr int64_t kMostLeanChannels = 8;
+constexpr int64_t kLeastLeanDepth = 64;
 
 // The integers of a product. The kernels multiply x as it is, so its zero point goes into the biases.
 class Integers {
@@ -95,7 +100,7 @@ class Integers {
       if (is_wide) {
         m.mantissa = std::min(hp_shift_right(m.mantissa, 16), INT16_MAX);
       } else if (m.mantissa == 0) {
-        m = {1 << 30, -32};  // It too takes every sum to 0.
+        m = kVanishingMultiplier;
       }
       mantissas.push_back(m.mantissa);
       exponents.push_back(static_cast<int8_t>(m.exponent));
@@ -180,27 +185,63 @@ Place lower_columns(LayerBuilder& layer, const Product& p, const Integers& integ
                     kWordBytes * p.slide.down.kernel + columns.scratch_bytes(pixels));
 }
 
-// The length of the rows that a dense layer should take its input by, or 0.
-int64_t running_row(const LayerBuilder& layer, const Product& p, const Integers& integers) {
-  if (!is_pointwise(p) || p.slide.rows() * p.slide.across.output != 1 || !is_byte(layer.out.dtype)) return 0;
-  const int64_t row = layer.written_row_bytes(0);
-  const bool pays = p.inputs >= std::max(kLeastRunningDepth, 8 * p.outputs) && row >= kLeastRunningRow;
-  return pays && row < p.inputs && p.inputs % row == 0 && integers.weights_fit_int8() ? row : 0;
+bool has_lean_form(const LayerBuilder& layer, const Product& p, const Integers& integers) {
+  return layer.target.widens_columns && p.groups == 1 && !is_pointwise(p) && p.outputs <= kMostLeanChannels &&
+         p.depth() >= kLeastLeanDepth && integers.weights_fit_int8();
 }
 
-Place lower_running(LayerBuilder& layer, const Product& p, const Integers& integers, int64_t length) {
-  const int64_t rows = p.inputs / length;
-  layer.read_in_step(0, rows);
-  const Columns columns(layer.target, length);
+Place lower_lean(LayerBuilder& layer, const Product& p, const Integers& integers) {
+  p.slide.read(layer);
   std::vector<int8_t> weights;
-  for (int64_t first = 0; first < p.inputs; first += length) {
-    columns.pack(p.outputs, [&](int64_t o, int64_t k) { return integers.weight(o, first + k); }, weights);
-  }
-  Fields fields = Fields().set("matrix", columns.matrix_fields(p.outputs, x_shift(layer) != 0)).set("rows", rows);
+  pack_panels(layer.target, p.depth(), p.outputs, [&](int64_t o, int64_t k) { return integers.weight(o, k); }, weights);
+  Fields fields = p.fields().set("is_unsigned", x_shift(layer) != 0).set("padding", integers.x_zero());
   fields.set("weights", layer.array("weights", weights));
   fields.set("rescale", integers.rescale_fields(integers.x_zero() - x_shift(layer)));
-  layer.accumulate(round_up(p.outputs, kWordBytes) + kWordBytes * p.outputs);
-  return layer.call("running_dense", "HpRunningDense", fields, rows, columns.scratch_bytes(1));
+  return layer.call("lean_conv", "HpConv", fields, p.slide.rows(), kWordBytes * p.slide.down.kernel + p.depth());
+}
+
+// Whether each row is one vector, for kernels/dense.h.
+bool is_dense(const Product& p, const Integers& integers) {
+  return is_pointwise(p) && p.slide.across.output == 1 && integers.weights_fit_int8();
+}
+
+// The length of the pieces that a dense layer should take its one vector by, or 0.
+int64_t running_row(const LayerBuilder& layer, const Product& p) {
+  if (p.slide.rows() != 1 || !is_byte(layer.out.dtype)) return 0;
+  const int64_t row = layer.written_row_bytes(0);
+  const bool pays = p.inputs >= std::max(kLeastRunningDepth, 8 * p.outputs) && row >= kLeastRunningRow;
+  return pays && row < p.inputs && p.inputs % row == 0 ? row : 0;
+}
+
+// HpDense, with a matrix for each `length` of the depth.
+Fields dense_fields(LayerBuilder& layer, const Product& p, const Integers& integers, int64_t length) {
+  std::vector<int8_t> weights;
+  for (int64_t first = 0; first < p.depth(); first += length) {
+    const auto weight = [&](int64_t o, int64_t k) { return integers.weight(o, first + k); };
+    pack_panels(layer.target, length, p.outputs, weight, weights);
+  }
+  Fields fields = Fields().set("inputs", length).set("outputs", p.outputs).set("is_unsigned", x_shift(layer) != 0);
+  fields.set("weights", layer.array("weights", weights));
+  return fields.set("rescale", integers.rescale_fields(integers.x_zero() - x_shift(layer)));
+}
+
+Place lower_dense(LayerBuilder& layer, const Product& p, const Integers& integers) {
+  const int64_t piece = running_row(layer, p);
+  const int64_t length = piece > 0 ? piece : p.inputs;
+  const int64_t scratch_bytes = x_shift(layer) != 0 ? length : 0;
+  const Fields fields = dense_fields(layer, p, integers, length);
+  if (scratch_bytes == 0) layer.may_read_past_the_end(vector_overrun(layer.target, length));
+  if (piece == 0) {
+    // It has done with x before it writes, if it copied x or holds all its sums at once.
+    const bool reads_first = scratch_bytes > 0 || p.outputs <= kChunkChannels;
+    p.slide.read(layer).may_be_overwritten = reads_first && is_byte(layer.out.dtype) && p.outputs <= p.inputs;
+    return layer.call("dense", "HpDense", fields, p.slide.rows(), scratch_bytes);
+  }
+  const int64_t rows = p.inputs / piece;
+  layer.read_in_step(0, rows);
+  layer.accumulate(round_up(p.outputs, kWordBytes) + kWordBytes * round_up(p.outputs, kPanelChannels));
+  return layer.call("running_dense", "HpRunningDense", Fields().set("dense", fields).set("rows", rows), rows,
+                    scratch_bytes);
 }
 
 Place lower_wide(LayerBuilder& layer, const Product& p, const Integers& integers) {
@@ -231,8 +272,8 @@ Place lower_integer_product(LayerBuilder& layer, const Product& p, const std::op
   const bool has_wide_results = rescale && (!is_byte(layer.out.dtype) || rescale->rounding == Rescale::Rounding::kWide);
   if (!is_byte(layer.in->dtype(0)) || has_wide_results) return lower_wide(layer, p, integers);
   if (p.is_depthwise() && p.slide.taps() <= kMaxDepthwiseTaps) return lower_depthwise(layer, p, integers);
-  const int64_t row = running_row(layer, p, integers);
-  return row > 0 ? lower_running(layer, p, integers, row) : lower_columns(layer, p, integers);
+  if (has_lean_form(layer, p, integers) && layer.wants_lean_form()) return lower_lean(layer, p, integers);
+  return is_dense(p, integers) ? lower_dense(layer, p, integers) : lower_columns(layer, p, integers);
 }
 
 }  // namespace halfpixel::micro

@@ -78,7 +78,7 @@ Program lower(const Graph& graph, const Signature& signature, const Target& targ
       for (const ValueId id : node.inputs) {
         if (id != kAbsent) storage.fetch(id);
       }
-      if (is_left_to_suppression(graph, storage, node)) continue;
+      if (is_left_to_suppression(graph, storage, node) || is_left_to_lstm(graph, storage, node)) continue;
       LayerBuilder layer(graph, index, target, storage, program);
       lower_node(layer);
     } catch (const Error& error) {
@@ -150,6 +150,11 @@ void LayerBuilder::may_read_past_the_end(int64_t bytes) {
   program_.slack_bytes = std::max(program_.slack_bytes, round_up(bytes, kWordBytes));
 }
 
+bool LayerBuilder::wants_lean_form() {
+  program_.has_lean_form = true;
+  return target.is_lean;
+}
+
 void LayerBuilder::write_output(size_t output) {
   written_ = node.outputs[output];
   written_type_ = graph.type(written_);
@@ -163,6 +168,15 @@ void LayerBuilder::write_temporary(const TensorType& type) {
 void LayerBuilder::accumulate(int64_t bytes) {
   layer_.is_cumulative = true;
   layer_.row_bytes = round_up(bytes, kWordBytes);
+}
+
+bool LayerBuilder::update_in_place(std::initializer_list<std::pair<size_t, size_t>> variables) {
+  for (const auto& [operand, output] : variables) {
+    if (!storage_.is_private_state(node.inputs[operand], node.outputs[output])) return false;
+  }
+  for (const auto& [operand, output] : variables) storage_.update_in_place(node.inputs[operand], node.outputs[output]);
+  layer_.updates_inputs = true;
+  return true;
 }
 
 Place LayerBuilder::call(std::string kernel, std::string parameters, const Fields& fields, int64_t rows,

@@ -24,6 +24,9 @@ constexpr int32_t sign_of(DType dtype) {
   return dtype == DType::kInt8 ? 128 : 0;
 }
 
+// Stands for a multiplier of 0 in hp_scale_down(). It too takes every number to 0.
+inline constexpr HpMultiplier kVanishingMultiplier = {1 << 30, -32};
+
 // Makes the layers of one node, which mostly has one. Whatever has no kernel throws an Error that says why.
 class LayerBuilder {
  public:
@@ -49,6 +52,7 @@ class LayerBuilder {
   // HpPackedTable, for 65,536 integers.
   Fields packed_table(const Tensor& table);
 
+  const Storage& storage() const { return storage_; }
   const Place& place(ValueId id) const { return storage_.place(id); }
   int64_t written_row_bytes(size_t operand) const { return storage_.written_row_bytes(node.inputs[operand]); }
 
@@ -59,12 +63,18 @@ class LayerBuilder {
   Input& read_in_step(size_t operand, int64_t rows);
   Input& read_bytes(size_t operand, Needs needs);
   void may_read_past_the_end(int64_t bytes);
+  // For a layer that has a slower kernel with less scratch space: whether to take it.
+  bool wants_lean_form();
 
   // A layer writes the node's first output, unless one of these comes before its call().
   void write_output(size_t output);
   void write_temporary(const TensorType& type);
   // Makes the layer cumulative, with so many bytes, which begin with the output.
   void accumulate(int64_t bytes);
+
+  // If each (operand, output) is a variable and its next value that no other node reads, leaves it to the kernel to
+  // update them where they lie, and returns true.
+  bool update_in_place(std::initializer_list<std::pair<size_t, size_t>> variables);
 
   // Ends a layer, and returns where its result is.
   Place call(std::string kernel, std::string parameters, const Fields& fields, int64_t rows, int64_t scratch_bytes = 0);
@@ -108,5 +118,7 @@ bool lower_detection(LayerBuilder& layer);
 
 // Whether the node only turns a detector's scores into floats, which suppression can read from the bytes instead.
 bool is_left_to_suppression(const Graph& graph, const Storage& storage, const Node& node);
+// Whether the node is the product of an LSTM's input, which that kernel can compute a few sums at a time.
+bool is_left_to_lstm(const Graph& graph, const Storage& storage, const Node& node);
 
 }  // namespace halfpixel::micro

@@ -74,6 +74,11 @@ int64_t peak_of(const Program& program, const std::vector<Candidate>& cover) {
   return peak;
 }
 
+int64_t least_peak(const Program& program, const std::vector<Candidate>& candidates) {
+  const auto higher = [](int64_t peak, const Candidate& next) { return std::max(peak, next.peak_bytes); };
+  return peak_of(program, cheapest_cover(candidates, std::ssize(program.layers), higher));
+}
+
 // Names the layer with the largest result in the fullest segment.
 Error does_not_fit(const Program& program, const std::vector<Candidate>& cover, int64_t ram) {
   const int64_t least = peak_of(program, cover);
@@ -89,12 +94,15 @@ Error does_not_fit(const Program& program, const std::vector<Candidate>& cover, 
 
 }  // namespace
 
+int64_t least_arena_bytes(const Program& program) {
+  return least_peak(program, list_candidates(program, Lifetimes(program)));
+}
+
 MemoryPlan plan_memory(const Program& program, std::optional<size_t> ram) {
   const Lifetimes lifetimes(program);
   const int64_t layers = std::ssize(program.layers);
   const std::vector<Candidate> candidates = list_candidates(program, lifetimes);
-  const auto higher = [](int64_t peak, const Candidate& next) { return std::max(peak, next.peak_bytes); };
-  const int64_t least = peak_of(program, cheapest_cover(candidates, layers, higher));
+  const int64_t least = least_peak(program, candidates);
   const auto limit = static_cast<int64_t>(std::min<size_t>(ram.value_or(kMaxBytes), kMaxBytes));
   if (limit < least) throw does_not_fit(program, cover_within(candidates, layers, least), limit);
 

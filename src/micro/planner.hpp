@@ -28,6 +28,8 @@ struct MemoryPlan {
   int64_t least_arena_bytes = 0;  // With layers taking turns wherever it helps.
 };
 
+int64_t least_arena_bytes(const Program& program);
+
 // Layers take turns only as far as `ram` demands. Throws Error if nothing fits it.
 MemoryPlan plan_memory(const Program& program, std::optional<size_t> ram);
 

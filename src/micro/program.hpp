@@ -59,6 +59,8 @@ struct Layer {
   bool is_cumulative = false;
   // It writes to the state, and its buffer is empty.
   std::optional<int64_t> state_offset = {};
+  // It changes the state that it reads, so all its rows must run.
+  bool updates_inputs = false;
   // It has no kernel, but asks the caller for a row of this input.
   std::optional<size_t> fed_input = {};
 
@@ -87,8 +89,9 @@ struct Program {
   std::vector<int64_t> input_rows;  // Only then. An input that the model ignores has 0.
   std::vector<BufferId> outputs;    // May repeat a buffer, or name an input's.
   std::vector<Variable> state;
-  int64_t state_bytes = 0;  // Before the buffers.
-  int64_t slack_bytes = 0;  // After them, for kernels that read whole vectors.
+  int64_t state_bytes = 0;     // Before the buffers.
+  int64_t slack_bytes = 0;     // After them, for kernels that read whole vectors.
+  bool has_lean_form = false;  // Whether Target::is_lean makes a difference.
 
   // Stores the elements in flash for the next layer, and returns their name. Equal tables are stored once.
   std::string add_array(std::string_view role, Tensor elements);

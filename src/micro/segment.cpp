@@ -26,9 +26,10 @@ class Scheduler {
       if (done(slowest) == program_.layers[slowest].rows) break;
       advance(slowest);
     }
-    // The caller is asked for every row of an input, even those that no layer reads.
-    for (int64_t i = layers_.begin; i < layers_.end; ++i) {
-      while (program_.layers[i].fed_input && done(i) < program_.layers[i].rows) advance(i);
+    // The state takes every step, and the caller is asked for every row of an input, even those that no layer reads.
+    for (int64_t i = layers_.end - 1; i >= layers_.begin; --i) {
+      const Layer& layer = program_.layers[i];
+      while ((layer.updates_inputs || layer.fed_input) && done(i) < layer.rows) advance(i);
     }
     return std::move(turns_);
   }

@@ -134,7 +134,9 @@ std::string Source::kernels() const {
   }
   const std::string sizes = text("enum {{ kHpStep = {}, kHpPixels = {}, kHpPanel = {}, kHpLanes = {} }};\n",
                                  target.step, target.pixels, target.panel, target.lanes);
-  return banner() + sizes + kernel_text(names, target.suffix);
+  const std::string choices = text("enum {{ kHpPairsChannels = {}, kHpHasSigmoidTable = {} }};\n",
+                                   target.pairs_channels ? 1 : 0, target.computes_sigmoids ? 0 : 1);
+  return banner() + sizes + choices + kernel_text(names, target.suffix);
 }
 
 std::string Source::weights() const {

@@ -148,6 +148,12 @@ Place Storage::append(Layer layer, size_t node, ValueId id) {
   return places_[id] = push(std::move(layer), replaces ? std::optional(update->offset) : std::nullopt);
 }
 
+bool Storage::is_private_state(ValueId before, ValueId after) const {
+  const auto update = std::ranges::find(updates_, after, &Update::after);
+  return update != updates_.end() && update->before == roots_[before] && has_one_reader(before) &&
+         has_one_reader(after);
+}
+
 Place Storage::copy(ValueId id, const Place& from, std::optional<int64_t> state_offset) {
   check_tensor(graph_.type(id));
   Input source = {.buffer = from.buffer, .state_offset = from.state_offset};

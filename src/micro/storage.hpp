@@ -34,6 +34,10 @@ class Storage {
   const Place& place(ValueId id) const { return places_[roots_[id]]; }
   // Appends a layer of the node with this index, and gives it room for a value, or with kAbsent for a temporary.
   Place append(Layer layer, size_t node, ValueId id);
+  // Whether `before` is a variable that only one node reads, and `after` its next value, which no node reads.
+  bool is_private_state(ValueId before, ValueId after) const;
+  // That node makes the one into the other where it lies.
+  void update_in_place(ValueId before, ValueId after) { places_[after] = place(before); }
   // After the last node: leaves the outputs in buffers, and the state ready for the next run.
   void finish();
 

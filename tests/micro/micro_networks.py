@@ -236,6 +236,42 @@ def extreme_scales():
     return net
 
 
+def vanishing_term():
+    """An Add whose one operand is too fine to count."""
+    net = Network(0, np.int8)
+    a, b = (net.input(Coding(np.int8, scale, 3), net.rng.integers(-128, 128, (9, 11))) for scale in (1.0, 1e-12))
+    net.outputs = [
+        net.node("ADD", pair, options("Add"), [9, 11], Coding(np.int8, 1.3, 0)).index for pair in ([a, b], [b, a])
+    ]
+    return net
+
+
+def deep_dense():
+    """Sums as large as int8 allows, over depths on either side of what one pass of the DSP kernel takes."""
+    net = Network(0, np.int8)
+    for depth in (1, 5, 503, 504, 505, 513, 1010):
+        rows = np.stack([np.full(depth, -128), np.full(depth, 127), *net.rng.integers(-128, 128, (3, depth))])
+        x = net.input(Coding(np.int8, 1.0, 0), rows)
+        weights = net.constant(Coding(np.int8, 1.0), rows[[0, 0, 1, 1, 0, 1, 2, 3, 4]])
+        for scale in (130.0 * depth, 100.0):
+            operands = [x, weights, net.constant(Coding(np.int32, 1.0), np.arange(9))]
+            y = net.node("FULLY_CONNECTED", operands, options("FullyConnected"), [5, 9], Coding(np.int8, scale, 0))
+            net.outputs.append(y.index)
+    return net
+
+
+def spectrogram(dtype):
+    """Few filters with a large window. Weights of uint8 are centred, so that they fit int8."""
+    net = Network(0, dtype)
+    x = net.image([1, 21, 17, 1])
+    weights, bias = net.weights(x, [7, 9, 9, 1], 0)
+    if dtype == np.uint8:
+        net.model.graph.tensors[weights].quantization.zeroPoint = [128]
+    settings = options("Conv2D", strideH=2, strideW=2)
+    net.outputs = [net.node("CONV_2D", [x, weights, bias], settings, [1, 11, 9, 7], net.fresh()).index]
+    return net
+
+
 def many_sums(dtype):
     """Add and Sub of many pairs of bytes, with either operand the coarser, in rows that are not whole vectors."""
     net = Network(0, dtype)

@@ -2,12 +2,22 @@
 
 import numpy as np
 import pytest
-from micro_networks import both_resizes, every_step, extreme_scales, heads, many_sums, random_network
+from micro_networks import (
+    both_resizes,
+    deep_dense,
+    every_step,
+    extreme_scales,
+    heads,
+    many_sums,
+    random_network,
+    spectrogram,
+    vanishing_term,
+)
 
 import halfpixel
 from support import assert_outputs_match
 from support.cases import load_case
-from support.firmware import boot
+from support.firmware import boot, export
 from support.pinned_litert import pinned_litert
 from support.tflite import run_litert
 
@@ -61,7 +71,9 @@ def test_both_resizes_match_litert(tmp_path, litert, dtype):
         assert_outputs_match(boot(path, processor, tmp_path, net.inputs, cflags="-O2 -std=gnu11").outputs, expected)
 
 
-@pytest.mark.parametrize("make", [extreme_scales, lambda: many_sums(np.int8), lambda: many_sums(np.uint8)])
+@pytest.mark.parametrize(
+    "make", [extreme_scales, vanishing_term, deep_dense, lambda: many_sums(np.int8), lambda: many_sums(np.uint8)]
+)
 def test_rounding_matches_litert(tmp_path, litert, make):
     net = make()
     path = net.save(tmp_path)
@@ -95,6 +107,17 @@ def test_heads_take_their_image_a_row_at_a_time(tmp_path, litert, dtype, process
     path = net.save(tmp_path)
     run = boot(path, processor, tmp_path, net.inputs, "--ram", 4000)
     assert_outputs_match(run.outputs, litert(path, net.inputs))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_a_leaner_convolution_is_taken_only_if_the_ram_demands_it(tmp_path, litert, dtype):
+    net = spectrogram(dtype)
+    path = net.save(tmp_path)
+    least = export(path, tmp_path, target="cortex-m4")["least_arena_bytes"]
+    usual, lean = (boot(path, "cortex-m4", tmp_path, net.inputs, *flags) for flags in ([], ["--ram", least]))
+    assert_outputs_match(lean.outputs, litert(path, net.inputs))
+    assert lean.arena_bytes == least <= usual.arena_bytes - 4 * 81
+    assert usual.instructions < lean.instructions
 
 
 def test_cortex_m7(tmp_path):

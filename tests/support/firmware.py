@@ -79,13 +79,17 @@ class Boot:
         return self.answers[-1]
 
 
+def require_tools(tools: Sequence[str]) -> None:
+    for tool in tools:
+        if not shutil.which(tool):
+            pytest.skip(f"needs {tool}, which `make test` installs")
+
+
 def boot_stream(
     model: Path, processor: str, folder: Path, frames: Sequence[Arrays], *flags: object, cflags: str = "-O2"
 ) -> Boot:
     """Runs examples/firmware/boot. Each frame's inputs must be in the model's order."""
-    for tool in RISCV_TOOLS if processor.startswith("rv32") else ARM_TOOLS:
-        if not shutil.which(tool):
-            pytest.skip(f"needs {tool}, which `make test` installs")
+    require_tools(RISCV_TOOLS if processor.startswith("rv32") else ARM_TOOLS)
     folder.mkdir(exist_ok=True)
     (folder / "input.bin").write_bytes(b"".join(array.tobytes() for frame in frames for array in frame.values()))
     script, environment = ROOT / "examples/firmware/boot", {**os.environ, "CFLAGS": cflags}

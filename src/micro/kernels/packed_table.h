@@ -14,6 +14,13 @@ static inline HP_ALWAYS_INLINE int32_t hp_entry(struct HpPackedTable table, int3
   const int32_t* const run = table.runs + 3 * (index >> 8);
   const int32_t along = index & 255, width = run[2] & 255;
   uint32_t value = (uint32_t)run[0] + (uint32_t)(run[1] * along >> 8);
+#if defined(HP_HAS_DSP) && defined(__ARM_FEATURE_UNALIGNED)
+  if (width <= 25) { /* It lies within the word that begins at its first byte. */
+    const int32_t bit = along * width;
+    const uint8_t* const first = (const uint8_t*)(table.bits + (run[2] >> 8)) + (bit >> 3);
+    return (int32_t)(value + ((uint32_t)*(const HpUnalignedWord*)first >> (bit & 7) & ~(UINT32_MAX << width)));
+  }
+#endif
   if (width > 0) {
     const int32_t* const words = table.bits + (run[2] >> 8) + (along * width >> 5);
     const int32_t shift = along * width & 31;

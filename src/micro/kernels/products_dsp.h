@@ -187,11 +187,10 @@ static HP_NEVER_INLINE void hp_dot_channels(const int16_t* weights, const uint8_
   }
 }
 
-/* Where the bounds are those of the type, SSAT does the last shift and the clamp. A mantissa m from 2^30 up is
- * 2^31 + (int32_t)(2 * m) / 2, so that one SMMLAR is hp_multiply_q31(). */
-static inline HP_ALWAYS_INLINE uint8_t hp_saturated(int32_t a, uint32_t twice_mantissa, int32_t shift, int32_t offset,
+/* Where the bounds are those of the type, SSAT does the last shift and the clamp. */
+static inline HP_ALWAYS_INLINE uint8_t hp_saturated(int32_t a, int32_t mantissa, int32_t shift, int32_t offset,
                                                     int is_signed) {
-  __asm__("smmlar %0, %0, %1, %0" : "+r"(a) : "r"(twice_mantissa));
+  a = hp_times_mantissa(a, mantissa);
   __asm__("qadd %0, %1, %2" : "=r"(a) : "r"((a + (a >> 31)) >> shift), "r"(offset));
   if (is_signed) {
     __asm__("ssat %0, #8, %0, asr #1" : "+r"(a));
@@ -211,7 +210,7 @@ static inline HP_ALWAYS_INLINE void hp_rescale_saturating(const struct HpRescale
   const uint8_t* const end = out + count;
   do {
     const int32_t bias = *biases++, shift = ~*exponents++;
-    const uint32_t factor = (uint32_t)*mantissas++ << 1;
+    const int32_t factor = *mantissas++;
     if (has_two) out[stride] = hp_saturated(hp_wrapping_add(sums[kHpChunk], bias), factor, shift, offset, is_signed);
     *out++ = hp_saturated(hp_wrapping_add(*sums++, bias), factor, shift, offset, is_signed);
   } while (out != end);

@@ -26,9 +26,38 @@ struct HpRescale {
   int32_t rounding, low, high, zero_point;
 };
 
-/* hp_scale() for a negative exponent, whose shift then needs only 32 bits. */
+/* These clamp to a signed number of so many bits. Compilers miss SSAT in loops. */
+#ifdef HP_HAS_DSP
+#define HP_SATURATE(a, bits) __asm__("ssat %0, #" #bits ", %1" : "=r"(a) : "r"(a))
+#else
+#define HP_SATURATE(a, bits) ((a) = hp_within(a, -(1 << ((bits) - 1)), (1 << ((bits) - 1)) - 1))
+#endif
+static inline HP_ALWAYS_INLINE int32_t hp_within_8(int32_t a) {
+  HP_SATURATE(a, 8);
+  return a;
+}
+static inline HP_ALWAYS_INLINE int32_t hp_within_16(int32_t a) {
+  HP_SATURATE(a, 16);
+  return a;
+}
+static inline HP_ALWAYS_INLINE int32_t hp_within_17(int32_t a) {
+  HP_SATURATE(a, 17);
+  return a;
+}
+
+/* hp_multiply_q31() for a mantissa m from 2^30 up. That is 2^31 + (int32_t)(2 * m) / 2, so one SMMLAR does it. */
+static inline HP_ALWAYS_INLINE int32_t hp_times_mantissa(int32_t a, int32_t mantissa) {
+#ifdef HP_HAS_DSP
+  __asm__("smmlar %0, %0, %1, %0" : "+r"(a) : "r"((uint32_t)mantissa << 1));
+  return a;
+#else
+  return hp_multiply_q31(a, mantissa);
+#endif
+}
+
+/* hp_scale() for a negative exponent, whose shift then needs only 32 bits, and whose mantissa is never 0. */
 static inline int32_t hp_scale_down(int32_t a, int32_t mantissa, int32_t exponent) {
-  const int32_t product = hp_multiply_q31(a, mantissa);
+  const int32_t product = hp_times_mantissa(a, mantissa);
   return (((product + (product >> 31)) >> ~exponent) + 1) >> 1;
 }
 

@@ -18,7 +18,7 @@ static HP_NEVER_INLINE void hp_svdf_shift(const struct HpSvdfShift* op, const st
   HpHalfword* const newest = state + f.length - f.filters;
   hp_copy((uint8_t*)state, (const uint8_t*)(before + f.filters), 2 * (f.length - f.filters));
   for (int32_t i = 0; i < f.filters; ++i) {
-    newest[i] = (int16_t)hp_within(hp_scale_quickly(x[i], f.multiplier), INT16_MIN, INT16_MAX);
+    newest[i] = (int16_t)hp_within_16(hp_scale_quickly(x[i], f.multiplier));
   }
 }
 
