@@ -111,6 +111,7 @@ test-aarch64:
 # The tests of an SDK that cannot be installed are skipped, with the reason.
 test: test-build demo-files test-aarch64
 	-@$(MAKE) --no-print-directory sdk-files
+	-@scripts/install-onnxruntime-headers build/onnxruntime-headers
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --timeout 600 --parallel $$(nproc)
 	PYTHONPATH=$(BUILD)/python $(PYTHON) -m pytest -m "not slow" $(ARGS)
 

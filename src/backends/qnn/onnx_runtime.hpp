@@ -1,6 +1,6 @@
 // The few functions of ONNX Runtime's C API that reach Qualcomm's plug-in. The API is one table of pointers that only
 // ever grows at its end, so a function is its position and its signature, and no header is needed to build.
-// Neither its wheel nor Debian 12 has that header. The positions are those of onnxruntime_c_api.h in 1.24.2.
+// Neither its wheel nor Debian 12 has that header. tests/backends/test_qnn_slots.py holds every declaration here to it.
 #pragma once
 
 #include <cstddef>
@@ -39,6 +39,8 @@ inline constexpr int kLogErrors = 3;
 inline constexpr int kNoOptimization = 0;
 inline constexpr int kDeviceAllocator = 0;
 inline constexpr int kDefaultMemory = 0;
+inline constexpr int kFloat32Elements = 1;
+inline constexpr int kUint8Elements = 2;
 
 inline constexpr Function<Text(const Status*)> kGetErrorMessage = {2};
 inline constexpr Function<Status*(Logger, void* user, int severity, Text id, Env**)> kCreateEnvWithCustomLogger = {4};

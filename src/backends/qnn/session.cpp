@@ -56,8 +56,8 @@ ort::Text performance_mode() {
   return given != nullptr && *given != '\0' ? given : "sustained_high_performance";
 }
 
-// ONNX's numbers for the only two types that QNN is given.
-int onnx_type(DType dtype) { return dtype == DType::kFloat32 ? 1 : 2; }
+// QNN is given only these two types.
+int onnx_type(DType dtype) { return dtype == DType::kFloat32 ? ort::kFloat32Elements : ort::kUint8Elements; }
 
 }  // namespace
 
