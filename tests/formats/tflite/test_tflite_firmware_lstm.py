@@ -9,7 +9,7 @@ from test_tflite_firmware import CORTEX, PLACES, check_stream
 
 import halfpixel
 from support import ROOT, assert_outputs_match
-from support.firmware import ARM_TOOLS, boot_stream, command, export, require_tools, run_anywhere
+from support.firmware import ARM_TOOLS, boot_stream, command, export, require_tools, run_anywhere, stream_on_host
 from support.tflite import ABSENT, options
 
 CODING = (1 / 128, 0)
@@ -31,14 +31,18 @@ def plain_lstm(m, x, depth, cells, steps):
     return y, h, c
 
 
+def assert_equals_litert(answers, path, frames):
+    for actual, expected in zip(answers, recurrent.litert_stream(path, frames), strict=True):
+        assert_outputs_match(actual, expected, 0)
+
+
 # The arena and the instructions of TFLite Micro with CMSIS-NN.
 @pytest.mark.parametrize(("processor", "rival"), [("cortex-m4", (3_524, 235_200)), ("cortex-m55", (3_524, 82_688))])
 def test_it_is_exact_small_and_quick(tmp_path, processor, rival):
     m = recurrent.Layer("int8", 1)
     path, frames = m.save(tmp_path, plain_lstm(m, m.x(1, 5, 109), 109, 29, 5)[:1]), [m.feed() for _ in range(4)]
     run = boot_stream(path, processor, tmp_path, frames)
-    for actual, expected in zip(run.answers, recurrent.litert_stream(path, frames), strict=True):
-        assert_outputs_match(actual, expected, 0)
+    assert_equals_litert(run.answers, path, frames)
     assert run.arena_bytes <= rival[0] / 3
     assert run.instructions <= rival[1] / 1.3
 
@@ -84,3 +88,23 @@ def test_sigmoid_and_tanh_of_every_value(tmp_path, monkeypatch, processor):
     monkeypatch.setenv("HALFPIXEL", "true")
     command(ROOT / "examples/firmware/boot", path, processor, tmp_path)
     assert (tmp_path / "output.bin").read_bytes() == bytes([1] * 8)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cflags", ["-O0", "-Og", "-Os", "-O3 -std=gnu11", "-O2 -mno-unaligned-access"])
+@pytest.mark.parametrize("processor", CORTEX)
+def test_other_compiler_settings(tmp_path, processor, cflags):
+    m = recurrent.Layer("int8", cflags.encode()[2])
+    path = m.save(tmp_path, [y for build in [recurrent.lstm, recurrent.svdf] * 3 for y in build(m)])
+    frames = [m.feed() for _ in range(4)]
+    answers = boot_stream(path, processor, tmp_path, frames, cflags=cflags).answers
+    assert_equals_litert(answers, path, frames)
+
+
+@pytest.mark.parametrize("target", CORTEX)
+def test_a_cortexs_source_is_right_as_plain_c(tmp_path, target):
+    """One has its weights in pairs, and the other no table of sigmoids."""
+    m = recurrent.Layer("int8", 0)
+    path, frames = m.save(tmp_path, plain_lstm(m, m.x(1, 3, 21), 21, 37, 3)[:1]), [m.feed() for _ in range(4)]
+    answers = stream_on_host(tmp_path, export(path, tmp_path, target=target), frames)
+    assert_equals_litert(answers, path, frames)
