@@ -12,3 +12,11 @@ set(CMAKE_CXX_FLAGS_INIT "-msimd128 -matomics -mbulk-memory -fwasm-exceptions")
 string(APPEND CMAKE_CXX_FLAGS_INIT " -DFMT_STATIC_THOUSANDS_SEPARATOR=44")
 # Emscripten asks for a Binaryen that conda-forge lacks.
 set(CMAKE_EXE_LINKER_FLAGS_INIT -Wno-version-check)
+
+# Link-time optimisation, for size. Each file has had its own level's inlining and unrolling, so the linker adds none.
+# It optimises bitcode unasked: -fno-lto only spares Emscripten from building its own libraries again.
+string(APPEND CMAKE_CXX_FLAGS_INIT " -flto")
+string(APPEND CMAKE_EXE_LINKER_FLAGS_INIT " -fno-lto")
+foreach(option inline-threshold inlinehint-threshold unroll-threshold unroll-runtime unroll-allow-partial)
+  string(APPEND CMAKE_EXE_LINKER_FLAGS_INIT " -Wl,-mllvm,-${option}=0")
+endforeach()

@@ -25,6 +25,9 @@ list(FILTER one_model_scripts EXCLUDE REGEX "/native_pipelines.ts$")
 halfpixel_list_exports(exports.txt ${one_model_scripts})
 halfpixel_list_exports(all_exports.txt ${scripts})
 
+# The kernels are called through a table, so link-time optimisation would only compile them again for every engine.
+target_compile_options(halfpixel_kernels_portable PRIVATE -fno-lto)
+
 add_library(halfpixel_extras OBJECT extras.cpp)
 target_link_libraries(halfpixel_extras PUBLIC halfpixel_api)
 halfpixel_optimize(halfpixel_extras s)
@@ -41,7 +44,9 @@ function(halfpixel_engine name readers export_list)
   target_link_options(${target} PRIVATE --no-entry -sEXPORT_ES6 -sFILESYSTEM=0 -sEXPORTED_FUNCTIONS=@${exports}
     -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=2GB -sSTACK_SIZE=1MB -sINCOMING_MODULE_JS_API=locateFile ${ARGN})
   # Sorted by name, a template's instances lie side by side, and compress better. The map keeps the names till then.
-  target_link_options(${target} PRIVATE --emit-symbol-map -sBINARYEN_EXTRA_PASSES=-Oz,--reorder-functions-by-name)
+  # They also compress better than one function that stands for them all.
+  target_link_options(${target} PRIVATE --emit-symbol-map
+    -sBINARYEN_EXTRA_PASSES=-Oz,--skip-pass=merge-similar-functions,--reorder-functions-by-name)
   add_dependencies(halfpixel_package ${target})
 endfunction()
 
@@ -51,11 +56,13 @@ function(halfpixel_engines name readers export_list)
     -Wno-pthreads-mem-growth)
 endfunction()
 
-# The TypeScript of package/ and demo/ goes to folders of those names.
+# The TypeScript of package/ and demo/ goes to folders of those names. Only the declarations keep its comments.
+set(tsc ${HALFPIXEL_EMSCRIPTEN}/sdk/bin/node ${HALFPIXEL_EMSCRIPTEN}/emscripten/node_modules/typescript/bin/tsc
+  --project ${CMAKE_CURRENT_SOURCE_DIR} --outDir ${PROJECT_BINARY_DIR})
 file(GLOB demo_scripts CONFIGURE_DEPENDS demo/*.ts)
 add_custom_command(OUTPUT ${package}/index.js DEPENDS ${scripts} ${demo_scripts} tsconfig.json
-  COMMAND ${HALFPIXEL_EMSCRIPTEN}/sdk/bin/node ${HALFPIXEL_EMSCRIPTEN}/emscripten/node_modules/typescript/bin/tsc
-    --project ${CMAKE_CURRENT_SOURCE_DIR} --outDir ${PROJECT_BINARY_DIR})
+  COMMAND ${tsc} --removeComments
+  COMMAND ${tsc} --emitDeclarationOnly)
 add_custom_target(halfpixel_scripts DEPENDS ${package}/index.js)
 file(GLOB page RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS demo/*.html demo/*.css)
 foreach(file IN LISTS page)

@@ -80,14 +80,14 @@ def test_it_takes_other_pixel_formats_and_strides(node, portrait):
 
 @pytest.mark.parametrize("kind", ["", "-threads"])
 @pytest.mark.parametrize("format_name", ["onnx", "tflite", "mnn", "paddle"])
-def test_a_page_downloads_under_750_kb_with_brotli(node, format_name, kind):
+def test_a_page_downloads_under_700_kb_with_brotli(node, format_name, kind):
     package = node.project / "node_modules/halfpixel"
     files = [*package.glob("*.js"), *(package / f"engines/{format_name}{kind}.{suffix}" for suffix in ("js", "wasm"))]
     script = """
         const { brotliCompressSync } = process.getBuiltinModule("zlib");
         return Promise.all(files.map(async (file) => brotliCompressSync(await helpers.readBytes(file)).length));
     """
-    assert sum(node.run(script, files=files)) < 750_000
+    assert sum(node.run(script, files=files)) < 700_000
 
 
 def test_its_types_hold(project):
