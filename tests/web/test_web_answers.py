@@ -90,24 +90,27 @@ def test_maps_and_the_memory_of_a_spent_one(node, models, recipe, kind, depth):
     assert lengths == [0, SIDE * SIDE]
 
 
-def assert_is_mediapipes_mesh(findings, tolerance):
-    (finding,) = findings
+def picked_points(finding):
     (face,) = finding["detections"]
-    points = [face["keypoints"][index][axis] for index in PICKED for axis in "xy"]
-    assert points == pytest.approx(FACE_MESH[35], abs=tolerance)
+    return [face["keypoints"][index][axis] for index in PICKED for axis in "xy"]
 
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_landmarks_follow_blazeface(host, threads):
     models = [DEMO_MODEL, "blazeface", demo_file("face_landmark.tflite"), "face-landmarks"]
-    assert_is_mediapipes_mesh(host.run(CASCADE, models=models, threads=threads, pixels=np.asarray(portrait(35))), 1.5)
+    (finding,) = host.run(CASCADE, models=models, threads=threads, pixels=np.asarray(portrait(35)))
+    assert picked_points(finding) == pytest.approx(FACE_MESH[35], abs=1.5)
 
 
 def test_the_two_models_may_differ_in_format(node):
-    """YuNet's box is not BlazeFace's, so the crop and the points shift a little."""
+    """The box is OpenCV 5.1's FaceDetectorYN's. The points are LiteRT's, on Pillow's crop of it by MediaPipe's rule."""
+    box = [98.69, 59.72, 198.74, 174.2]
+    points = [156.3, 131.5, 115.0, 122.3, 170.6, 90.3, 145.5, 149.4, 183.0, 128.8, 182.4, 171.2, 123.3, 78.3]
     yunet = load_case("corpus/yunet-n-dynamic-onnx").model
     models = [yunet, "yunet", demo_file("face_landmark.tflite"), "face-landmarks"]
-    assert_is_mediapipes_mesh(node.run(CASCADE, models=models, threads=1, pixels=np.asarray(portrait(35))), 7)
+    (finding,) = node.run(CASCADE, models=models, threads=1, pixels=np.asarray(portrait(35)))
+    assert finding["detection"]["box"] == pytest.approx(box, abs=0.02)
+    assert picked_points(finding) == pytest.approx(points, abs=0.2)
 
 
 def test_a_classifier_follows_a_detector(node, models):
@@ -144,5 +147,7 @@ def test_a_readers_options_reach_the_engine(read, tmp_path):
     doubtful = sign([])
     doubtful.paste("black", (40, 40, 200, 60))
     assert [len(read(doubtful, minScore=score)) for score in (0, 0.4, 0.6)] == [1, 1, 0]
-    with pytest.raises(ScriptError, match=r"InvalidError: min_score must be from 0 to 1"):
+    with pytest.raises(ScriptError, match=r"InvalidError: minScore must be from 0 to 1"):
         read(doubtful, minScore=2)
+    with pytest.raises(ScriptError, match=r"InvalidError: minSide and maxSide must be from 32 "):
+        read(doubtful, maxSide=1)

@@ -26,7 +26,7 @@ export class CancelledError extends HalfpixelError {
 // The engine's remedies name C++'s options, environment variables and paths. These are the package's own.
 const REMEDIES: [RegExp, (...parts: string[]) => string][] = [
   [
-    /raise HALFPIXEL_MAX_([A-Z_]+)$/,
+    /raise HALFPIXEL_MAX_([A-Z_]+)/g,
     (_, limit) => `raise \`limits.${limit.toLowerCase()}\` in the options of \`load\``,
   ],
   [
@@ -34,6 +34,11 @@ const REMEDIES: [RegExp, (...parts: string[]) => string][] = [
     () => "give it as `params` or in `files`, in the options of `load`",
   ],
   [/supply them as custom operators \(LoadOptions::custom_operators\), /, () => ""],
+  [/^min_score must be/, () => "minScore must be"],
+  [/^min_side and max_side must be/, () => "minSide and maxSide must be"],
+  // A setting that has a line comes from the caller's TOML, and keeps its name.
+  [/(?<!line \d+: )"select\.min_score"/, () => "minScore"],
+  [/(?<!line \d+: )"select\.max_(detections|classes)"/, () => "maxResults"],
   [/(name a file with|name that file as a recipe's) label_file$/, () => "give the names as `labels`"],
   [/cannot be read \(.*\); check the path, .*$/, () => "the engine reads no files; give the names as `labels`"],
 ];
