@@ -27,6 +27,9 @@ halfpixel_list_exports(all_exports.txt ${scripts})
 
 # The kernels are called through a table, so link-time optimisation would only compile them again for every engine.
 target_compile_options(halfpixel_kernels_portable PRIVATE -fno-lto)
+# At -O2 its loops of 64-bit look-ups become vector code, three times as large and no faster.
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/ops/quantized_rows.cpp TARGET_DIRECTORY halfpixel_ops
+  APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 
 add_library(halfpixel_extras OBJECT extras.cpp)
 target_link_libraries(halfpixel_extras PUBLIC halfpixel_api)
