@@ -15,16 +15,20 @@ const GemmKernel* const kGemmKernels[] = {
     &kInt8Dot,
 #endif
 #if HALFPIXEL_ARM64
-    &kInt8Matrix,   &kBfloat16,
+    &kInt8Matrix,     &kBfloat16,
 #endif
 #if HWY_TARGET == HWY_AVX2
-    &kInt8DotVex,   &kBlockFloatsDot,  &kBlockFloats,
+    &kInt8DotVex,     &kBlockFloatsDot,  &kBlockFloats,
 #endif
 #if HWY_TARGET == HWY_AVX3
-    &kFloat32Pairs, &kFloat32Quads,    &kInt8DotPairs,   &kInt16Dot,
-    &kBfloat16,     &kBfloat16Pairs,   &kBlockFloatsDot, &kInt8DotQuads,
+    &kFloat32Pairs,   &kFloat32Quads,    &kInt8DotPairs,   &kInt16Dot,
+    &kBfloat16,       &kBfloat16Pairs,   &kBlockFloatsDot, &kInt8DotQuads,
 #endif
-    &kInt16,        &kBfloat16Weights, &kFloat16Weights, nullptr,
+    &kInt16,          &kBfloat16Weights,
+#if HWY_TARGET != HWY_WASM  // It has no instruction to widen float16, which then takes longer than the product.
+    &kFloat16Weights,
+#endif
+    nullptr,
 };
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE
