@@ -46,6 +46,14 @@ Tensor view_of(const Trailer& trailer, const std::shared_ptr<std::byte>& element
   }
 }
 
+// Mapping a file, and then faulting its pages in, takes longer than copying a few of them.
+std::shared_ptr<std::byte> contents_of(const platform::File& file, size_t size) {
+  constexpr size_t kMostCopied = 16 << 10;
+  if (size > kMostCopied) return file.map(size);
+  std::shared_ptr<std::byte> copy = allocate_aligned(size);
+  return file.read(0, {copy.get(), size}) ? copy : nullptr;
+}
+
 }  // namespace
 
 CacheFolder::CacheFolder(const fs::path& cache, const fs::path& file, const platform::FileVersion& version)
@@ -64,7 +72,7 @@ Tensor CacheFolder::load(const Digest& key) const {
   if (found.size < sizeof trailer) return {};
   const size_t size = found.size - sizeof trailer;
   if (!file->read(size, std::as_writable_bytes(std::span(&trailer, 1))) || trailer.key != key) return {};
-  Tensor tensor = view_of(trailer, file->map(found.size), size);
+  Tensor tensor = view_of(trailer, contents_of(*file, found.size), size);
   const int64_t stamp = stamp_for(key);
   const bool is_stamped = found.modified_ns == stamp * 1'000'000'000 && !platform::boot_id().empty();
   if (!tensor || is_stamped) return tensor;

@@ -45,15 +45,20 @@ struct Output {
   int64_t channels = 0;
   Epilogue epilogue = {};
 
-  // The part that starts at this pixel and channel.
+  // Becomes the part that starts at this pixel and channel.
+  void narrow(int64_t pixel, int64_t pixel_count, int64_t channel, int64_t channel_count) {
+    data += pixel * stride + channel;
+    pixels = pixel_count;
+    channels = channel_count;
+    if (epilogue.slopes != nullptr) epilogue.slopes += channel * epilogue.slope_step;
+    if (epilogue.residual.data == nullptr) return;
+    const float* first = epilogue.residual.data + pixel * epilogue.residual.stride;
+    epilogue.residual.data = channel < epilogue.residual_channels ? first + channel : nullptr;
+    epilogue.residual_channels -= channel;
+  }
   Output part(int64_t pixel, int64_t pixel_count, int64_t channel, int64_t channel_count) const {
-    Output result{data + pixel * stride + channel, stride, pixel_count, channel_count, epilogue};
-    if (epilogue.slopes != nullptr) result.epilogue.slopes += channel * epilogue.slope_step;
-    if (epilogue.residual.data != nullptr) {
-      const float* first = epilogue.residual.data + pixel * epilogue.residual.stride;
-      result.epilogue.residual.data = channel < epilogue.residual_channels ? first + channel : nullptr;
-      result.epilogue.residual_channels -= channel;
-    }
+    Output result = *this;
+    result.narrow(pixel, pixel_count, channel, channel_count);
     return result;
   }
 };
@@ -247,6 +252,8 @@ struct Kernels {
   using UnaryKernel = void (*)(const Unary& op, Pixels input, const Output& out);
   using BinaryKernel = void (*)(Broadcast a, Broadcast b, const Output& out);
   UnaryKernel (*unary)(Unary::Kind kind) = nullptr;
+  // For relaxed precision: one that is within 2e-4 of its input's size, where that is faster.
+  UnaryKernel (*rough_unary)(Unary::Kind kind) = nullptr;
   BinaryKernel (*binary)(Binary::Kind kind) = nullptr;
   void (*copy)(Pixels input, const Output& out) = nullptr;
 

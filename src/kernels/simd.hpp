@@ -118,6 +118,7 @@ void winograd_back(const WinogradTerms& terms, const float* bias, const Output* 
 void max_pool(const WindowRows& input, const Output& out);
 void average_pool(const WindowRows& input, double row_scale, const double* column_scales, const Output& out);
 Kernels::UnaryKernel unary(Unary::Kind kind);
+Kernels::UnaryKernel rough_unary(Unary::Kind kind);
 Kernels::BinaryKernel binary(Binary::Kind kind);
 void copy(Pixels input, const Output& out);
 void sum_lines(const Lines& lines, const SumArgs& args, float* sums);

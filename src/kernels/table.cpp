@@ -27,6 +27,7 @@ extern const Kernels HALFPIXEL_KERNELS_TABLE = {
     .max_pool = here::max_pool,
     .average_pool = here::average_pool,
     .unary = here::unary,
+    .rough_unary = here::rough_unary,
     .binary = here::binary,
     .copy = here::copy,
     .sum_lines = here::sum_lines,

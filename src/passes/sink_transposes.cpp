@@ -199,7 +199,19 @@ class Sinker {
     return false;
   }
 
-  // The operands take the layout of the largest that has one.
+  // Whether it is broadcast to another operand that a run computes, as a mask or a gate is.
+  bool is_broadcast_to_another(const Node& node, ValueId id) const {
+    const auto long_axes = [&](ValueId of) {
+      return std::ranges::count_if(source_.shape(of), [](int64_t length) { return length != 1; });
+    };
+    return std::ranges::any_of(node.inputs, [&](ValueId other) {
+      const bool is_computed = source_.constant(other) == nullptr && !source_.follows_from_sizes(other);
+      return is_computed && long_axes(other) > long_axes(id);
+    });
+  }
+
+  // The operands take the layout of the largest that has one. A mask's does not count: the larger operand may have no
+  // layout only because an earlier pass has already put it in the right order.
   bool sink_through_many(const Node& node) {
     const size_t rank = source_.shape(node.outputs[0]).size();
     Shape layout = all_axes(rank);
@@ -208,6 +220,7 @@ class Sinker {
       const Shape& shape = typical_shape(source_, id);
       const int64_t size = shape.is_static() ? shape.element_count() : INT64_MAX;
       if (size <= largest || source_.shape(id).size() != rank || is_identity(layout_of(id))) continue;
+      if (!node.op.is<Concat>() && is_broadcast_to_another(node, id)) continue;
       largest = size;
       layout = layout_of(id);
     }

@@ -1,4 +1,6 @@
 // Convolutions of floats, and the layers that are matrix products.
+#include <cmath>
+
 #include "formats/common/patches.hpp"
 #include "formats/mnn/convolution.hpp"
 #include "ops/axes.hpp"

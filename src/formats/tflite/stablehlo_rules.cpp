@@ -4,6 +4,7 @@
 #include "ops/gather.hpp"
 #include "ops/indexed.hpp"
 #include "ops/pad.hpp"
+#include "ops/slice.hpp"
 
 namespace halfpixel::tflite {
 namespace {
@@ -71,16 +72,33 @@ ScatterUpdate function_of(const NodeReader& node, int64_t subgraph) {
 // Truth is combined as a number.
 Var as_numbers(Var x) { return x.dtype() == DType::kBool ? x.as(DType::kInt32) : x; }
 
-// Moves the elements of each axis so many places apart, with `fill` between them.
-Var spread(Var x, Var steps, Var fill) {
+// Moves the elements of each axis so many places apart, with `fill` between them. Each element is padded along a new
+// axis, which then merges with its own. One pad and one slice serve as many axes as the limit on ranks allows.
+Var spread(Var x, Var steps, Var fill, int64_t first_axis = 0) {
+  Shape axes;
+  Shape cell_axes;
+  std::vector<Var> gaps;
+  std::vector<Var> lengths;
+  std::vector<Var> ends;
+  int64_t next_axis = x.rank();
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    lengths.push_back(x.size(axis));
     const Var step = entry(steps, axis);
-    if (is_one(step)) continue;
-    const Var cells = x.unsqueezed({axis + 1}).apply(Pad{}, {join({x.ints({0}), step - 1}), fill, x.ints({axis + 1})});
-    const Var length = x.size(axis) * step;
-    x = cells.reshaped({x.sizes(0, axis), length, x.sizes(axis + 1)}).sliced(axis, x.ints({0}), length - step + 1);
+    if (axis < first_axis || is_one(step)) continue;
+    if (!axes.empty() && x.rank() + axes.size() == kMaxRank) {
+      next_axis = std::min(next_axis, axis);
+      continue;
+    }
+    axes.push_back(axis);
+    cell_axes.push_back(axis + std::ssize(axes));
+    gaps.push_back(step - 1);
+    lengths.back() = lengths.back() * step;
+    ends.push_back(lengths.back() - gaps.back());
   }
-  return x;
+  if (axes.empty()) return x;
+  const Var zeros = x.ints(Shape::filled(axes.size(), 0));
+  const Var cells = x.unsqueezed(cell_axes).apply(Pad{}, {join({zeros, join(gaps)}), fill, x.ints(cell_axes)});
+  return spread(cells.reshaped(lengths).apply(Slice{}, {zeros, join(ends), x.ints(axes)}), steps, fill, next_axis);
 }
 
 // (x, steps, fill)

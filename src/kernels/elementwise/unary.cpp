@@ -53,8 +53,31 @@ HWY_INLINE Vec apply(Vec x, [[maybe_unused]] Vec alpha, [[maybe_unused]] Vec bet
 #endif
 }
 
-// The input may be the output. Of the epilogue, only a residual with every channel applies.
+#if HWY_TARGET == HWY_AVX3
+// x / (1 + 2^t), from a cubic in t's fraction and a reciprocal of 14 bits.
+HWY_INLINE Vec over_rough_logistic(Vec x, Vec t) {
+  const Vec fraction{_mm512_maskz_reduce_ps(0xFFFF, t.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+  const Vec power{
+      _mm512_maskz_scalef_ps(0xFFFF, polynomial(fraction, 1, 0.69511679F, 0.22764499F, 0.07706704F).raw, t.raw)};
+  return mul(x, Vec{_mm512_maskz_rcp14_ps(0xFFFF, add(power, splat(1)).raw)});
+}
+
+// Each is x * sigmoid(x * s). For GELU, s is a polynomial fitted to |x| < 7, beyond which the sigmoid is 0 or 1.
 template <Unary::Kind kKind>
+HWY_INLINE Vec apply_roughly(Vec x, [[maybe_unused]] Vec alpha, Vec /*beta*/) {
+  constexpr float kToT = -std::numbers::log2e_v<float>;
+  if constexpr (kKind == kSwish) {
+    return over_rough_logistic(x, mul(x, mul(alpha, splat(kToT))));
+  } else {
+    const Vec square = hn::Min(mul(x, x), splat(49));
+    const Vec s = polynomial(square, kToT * 1.59501577F, kToT * 0.0740112921F, kToT * -0.000703033579F);
+    return over_rough_logistic(x, mul(x, s));
+  }
+}
+#endif
+
+// The input may be the output. Of the epilogue, only a residual with every channel applies.
+template <Unary::Kind kKind, auto kApply = apply<kKind>>
 void map(const Unary& op, Pixels input, const Output& given) {
   const Output out = is_flat(given) && input.stride == given.channels ? flattened(given) : given;
   const Vec alpha = splat(op.alpha);
@@ -73,7 +96,7 @@ void map(const Unary& op, Pixels input, const Output& given) {
         Vec values[4];
         load_vectors(from + channel, values);
         HALFPIXEL_UNROLL
-        for (Vec& value : values) value = apply<kKind>(value, alpha, beta);
+        for (Vec& value : values) value = kApply(value, alpha, beta);
         store_run_and_advance<0, 4>(values, next, 4 * kVectorBytes);
       }
     }
@@ -84,7 +107,7 @@ void map(const Unary& op, Pixels input, const Output& given) {
         __builtin_prefetch(from + channel + kFloatsAhead);
         __builtin_prefetch(to + channel + kFloatsAhead);
       }
-      Vec result = apply<kKind>(load(from + channel), alpha, beta);
+      Vec result = kApply(load(from + channel), alpha, beta);
       if (residual.data != nullptr) result = add(result, load(residual.data + pixel * residual.stride + channel));
       if (channel < last) {
         store(result, to + channel);
@@ -114,6 +137,14 @@ Kernels::UnaryKernel unary(Unary::Kind kind) {
                 kGeluTanh, kSign, kLog, kSin, kCos, kAsin, kAcos, kAtan, kSinh, kCosh, kAsinh, kAcosh, kAtanh, kExpm1,
                 kLog1p>(kind);
 #endif
+}
+
+Kernels::UnaryKernel rough_unary(Unary::Kind kind) {
+#if HWY_TARGET == HWY_AVX3
+  if (kind == kSwish) return map<kSwish, apply_roughly<kSwish>>;
+  if (kind == kGelu) return map<kGelu, apply_roughly<kGelu>>;
+#endif
+  return unary(kind);
 }
 
 }  // namespace halfpixel::cpu::HWY_NAMESPACE

@@ -9,6 +9,10 @@
 // importance, and each weight divided by it, which leaves the result as indifferent to a channel's scale as floats are.
 //
 // A block's scale is its last word, in the input and in the weights alike.
+#include <bit>
+#include <cmath>
+#include <span>
+
 #include "kernels/products/float_gemm.hpp"
 #include "kernels/products/integer_loop.hpp"
 #include "kernels/products/multipliers.hpp"
@@ -33,6 +37,11 @@ HWY_INLINE IntVec as_shorts(IntVec first, IntVec second) {
   return {_mm256_permute4x64_epi64(_mm256_packs_epi32(first.raw, second.raw), 0xD8)};
 }
 #endif
+
+HWY_INLINE void store_shorts(Vec first, Vec second, Vec gain, std::byte* to) {
+  const IntVec shorts = as_shorts(nearest(mul(first, gain)), nearest(mul(second, gain)));
+  hn::StoreU(hn::BitCast(Bytes(), shorts), Bytes(), reinterpret_cast<uint8_t*>(to));
+}
 
 // What brings a block to kLength. It is NaN for one that is not finite, and so then are its results.
 HWY_INLINE Vec gain_for(Vec squared_length) {
@@ -71,10 +80,7 @@ class Weighed {
 
   // It writes whole vectors.
   HWY_INLINE void to_shorts(const float* pixel, Vec gain, std::byte* to) const {
-    const auto put = [&](Vec first, Vec second) HWY_ATTR {
-      hn::StoreU(as_shorts(nearest(mul(first, gain)), nearest(mul(second, gain))), Ints(),
-                 reinterpret_cast<int32_t*>(to));
-    };
+    const auto put = [&](Vec first, Vec second) HWY_ATTR { store_shorts(first, second, gain, to); };
     int64_t c = 0;
     for (; c + kLanes < last_; c += 2 * kLanes, to += kVectorBytes) put(at(pixel, c), at(pixel, c + kLanes));
     c < last_ ? put(at(pixel, c), last(pixel)) : put(last(pixel), zero());
@@ -119,6 +125,44 @@ void scale_inputs(Pixels input, int64_t pixels, const BlockChannels& channels, s
   }
 }
 
+// The scale is a float whose two halves are equal, so that it can be read from any 16-bit element on.
+uint16_t half_of_scale(const BlockLines& block) {
+  // As integers, magnitudes keep their order, and a NaN is the greatest.
+  const IntVec magnitude = splat_int(INT32_MAX);
+  const int64_t whole = block.length / kLanes * kLanes;
+  const FirstLanes rest(block.length - whole);
+  IntVec most = splat_int(0);
+  for (const float* line : std::span(block.lines, block.count)) {
+    IntVec own = hn::And(hn::BitCast(Ints(), rest.load(line + whole)), magnitude);
+    for (int64_t i = 0; i < whole; i += kLanes)
+      own = hn::Max(own, hn::And(hn::BitCast(Ints(), load(line + i)), magnitude));
+    most = hn::Max(most, own);
+  }
+  const auto greatest = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(Ints(), most)));
+  if (!std::isfinite(greatest)) return UINT16_MAX;
+  // A window may be twice as long as the weights are, and its sum still fits 32 bits.
+  const float limit = std::min(1.98F * kLength / std::sqrt(static_cast<float>(block.depth)), kLength);
+  return static_cast<uint16_t>((std::bit_cast<uint32_t>(std::max(greatest / limit, kLeastSquare)) >> 16U) + 1);
+}
+
+void scale_lines(const BlockLines& block, std::byte* to) {
+  const uint32_t scale = half_of_scale(block) * 0x10001U;
+  const Vec gain = splat(1 / std::bit_cast<float>(scale));
+  const int64_t whole = block.length / (2 * kLanes) * (2 * kLanes);
+  const FirstLanes rest[2] = {FirstLanes(block.length - whole),
+                              FirstLanes(std::max<int64_t>(block.length - whole - kLanes, 0))};
+  const int64_t line_bytes = 2 * block.line_step;
+  for (const float* line : std::span(block.lines, block.count)) {
+    std::byte* start = to + 2 * block.first;
+    for (int64_t i = 0; i < whole; i += 2 * kLanes)
+      store_shorts(load(line + i), load(line + i + kLanes), gain, start + 2 * i);
+    store_shorts(rest[0].load(line + whole), rest[1].load(line + whole + kLanes), gain, start + 2 * whole);
+    to += line_bytes;
+  }
+  for (int64_t i = 0; i < line_bytes; i += kVectorBytes)
+    store(splat(std::bit_cast<float>(scale)), reinterpret_cast<float*>(to + i));
+}
+
 void scale_weights(const float* panel, int64_t outputs, const BlockChannels& channels, std::byte* packed) {
   const int64_t width = round_up(outputs, kLanes);
   for (int64_t n = 0; n < width; n += kLanes) {
@@ -144,6 +188,7 @@ HWY_NOINLINE void multiply_blocks(const GemmArgs& args, const Output& out, int64
   static constexpr float kZeros[kVectors * kLanes] = {};
   const float* bias = args.bias != nullptr ? args.bias : kZeros;
   const auto* output_scales = reinterpret_cast<const float*>(args.weights + args.steps * kVectors * kVectorBytes);
+  const int64_t scale_at = int64_t{args.offsets[args.steps]} * Products::kElementBytes;
   Cursor<Products::kElementBytes> cursor(args, first);
   Prefetcher prefetcher(args, (last - first) / kPixels);
   for (int64_t pixel = first; pixel < last; pixel += kPixels) {
@@ -159,7 +204,7 @@ HWY_NOINLINE void multiply_blocks(const GemmArgs& args, const Output& out, int64
     Tile<kPixels, kVectors> tile;
     HALFPIXEL_UNROLL
     for (int p = 0; p < kPixels; ++p) {
-      const Vec pixel_scale = splat(unaligned_word<float>(inputs[p] + args.steps * Products::kWordBytes));
+      const Vec pixel_scale = splat(unaligned_word<float>(inputs[p] + scale_at));
       HALFPIXEL_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const Vec sum = mul(hn::ConvertTo(Floats(), sums.at[p][v]), load(output_scales + v * kLanes));
@@ -204,7 +249,8 @@ constexpr GemmKernel kRow = {.name = "scaled int16 matrix",
                              .stage = nullptr,
                              .multiply_floats = multiply<Products>,
                              .scale_weights = scale_weights,
-                             .scale_inputs = scale_inputs};
+                             .scale_inputs = scale_inputs,
+                             .scale_lines = scale_lines};
 
 }  // namespace
 

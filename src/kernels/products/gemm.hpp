@@ -69,6 +69,16 @@ struct BlockChannels {
   int64_t count = 0;
   const float* importance = nullptr;  // Of each: the root of the sum of its squared weights.
 };
+// Lines of an image that share one scale. Staged, each has its elements from `first` on, and then up to kLineBytes of
+// zeros. One more line follows, which is the scale over and over.
+struct BlockLines {
+  const float* const* lines = nullptr;
+  int64_t count = 0;
+  int64_t length = 0;
+  int64_t depth = 0;  // How many of the elements one sum takes.
+  int64_t first = 0;
+  int64_t line_step = 0;
+};
 // In 16-bit elements: a block, which is whole words and then its scale; and from one staged pixel to the next.
 constexpr int64_t block_depth(int64_t channels) { return round_up(channels, 2) + 2; }
 constexpr int64_t block_stride(int64_t channels) { return round_up(block_depth(channels), kLineBytes / 2); }
@@ -119,6 +129,8 @@ struct GemmKernel {
   // it. One block is the whole depth, so such a row is only for a single tap.
   void (*scale_weights)(const float* panel, int64_t outputs, const BlockChannels& channels, std::byte* to) = nullptr;
   void (*scale_inputs)(Pixels input, int64_t pixels, const BlockChannels& channels, std::byte* to) = nullptr;
+  // In place of the second, for a window over an image. The kernel finds the scale at the last step's offset.
+  void (*scale_lines)(const BlockLines& block, std::byte* to) = nullptr;
   // A row that only holds its weights in 16 bits has this in place of `pack`. It takes what kFloat32 has packed, and
   // fails unless every weight is held exactly.
   bool (*narrow)(const float* from, int64_t count, std::byte* to) = nullptr;

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "core/text.hpp"
+#include "ops/conv.hpp"
 #include "ops/matmul.hpp"
 #include "support/backends.hpp"
 
@@ -89,6 +90,73 @@ TEST_F(CpuBlockFloats, PointwiseLayersAndWinograd) {
   }
   EXPECT_GT(on_matrix, 0);
   EXPECT_GT(on_winograd, 0);
+}
+
+// Raw pixels, whose mean the weights cancel. In bfloat16 the error would be a hundredth.
+TEST_F(CpuBlockFloats, FirstLayers) {
+  int on_image = 0;
+  for (int seed = 0; seed < seeds_to_run(60); ++seed) {
+    RandomGraph g(seed);
+    const Shape size = {g.between(1, 2), g.between(7, 12), g.between(7, 70), 3};
+    const ValueId x = g.one_in(2)
+                          ? g.random_input(size, 100, 255)
+                          : transpose(g, g.random_input({size[0], 3, size[1], size[2]}, 100, 255), {0, 2, 3, 1});
+    const Shape kernel = {g.between(3, 7), g.between(3, 7)};
+    const ValueId y = g.conv(x, kernel, g.between(30, 100), 1, g.window(size, kernel));
+    const ValueId result = g.one_in(2) ? y : g.add(relu(), {y});
+    const std::vector<Tensor> inputs = g.inputs;
+    const Graph graph = std::move(g).finish({result});
+    for (const auto& actual : results_on("scaled int16 image", graph, inputs)) {
+      ++on_image;
+      ASSERT_EQ(test::mismatch(actual, run_reference(graph, inputs), kTolerance), "") << "seed " << seed;
+    }
+  }
+  EXPECT_GT(on_image, 0);
+}
+
+// Equal signs make the largest sum that there can be. What is not finite spoils the rows whose windows hold it.
+TEST_F(CpuBlockFloats, FirstLayersNeitherOverflowNorHideAnInfinity) {
+  constexpr int64_t kSide = 7;
+  constexpr int64_t kOutputs = 64;
+  for (const float level : {1e-12F, 1.0F, 255.0F, 1e30F}) {
+    RandomGraph g(1);
+    const ValueId x = g.random_input({1, 3 * kSide, kSide, 3}, level, level);
+    const Conv op = {.window = {.strides = {kSide, kSide}}};
+    const ValueId y = g.add(op, {x, g.constant(g.floats({kOutputs, kSide, kSide, 3}, 1, 1))});
+    const std::vector<Tensor> inputs = g.inputs;
+    g.inputs[0].values<float>().front() = -INFINITY;
+    g.inputs[0].values<float>().back() = NAN;
+    const auto results = results_on("scaled int16 image", std::move(g).finish({y}), inputs);
+    ASSERT_FALSE(results.empty());
+    for (const std::vector<Tensor>& actual : results) {
+      for (int64_t i = 0; i < 3 * kOutputs; ++i) {
+        const float result = actual[0].values<float>()[i] / level / (kSide * kSide * 3);
+        ASSERT_TRUE(i / kOutputs == 1 ? std::abs(result - 1) < kTolerance : std::isnan(result)) << i << ": " << result;
+      }
+    }
+  }
+}
+
+TEST(CpuRelaxed, ActivationsStayWithinTheirBound) {
+  constexpr int64_t kCount = 4001;
+  for (const Unary& activation :
+       {Unary{Unary::Kind::kSwish, 1}, Unary{Unary::Kind::kSwish, 1.702F}, Unary{Unary::Kind::kGelu}}) {
+    RandomGraph g(1);
+    const ValueId x = g.random_input({kCount, 1}, -12, 12);
+    const ValueId y = g.add(activation, {matmul_by(g, x, g.floats({1, 1}, 1, 1), false)});
+    std::ranges::copy(std::array{0.0F, 100.0F, -100.0F, 1e4F, -1e4F, 1e-3F}, g.inputs[0].values<float>().begin());
+    const std::vector<Tensor> inputs = g.inputs;
+    const Graph graph = std::move(g).finish({y});
+    const Tensor expected = run_reference(graph, inputs)[0];
+    const auto results = results_on("matrix", graph, inputs);
+    ASSERT_FALSE(results.empty());
+    for (const std::vector<Tensor>& actual : results) {
+      for (int64_t i = 0; i < kCount; ++i) {
+        const float input = inputs[0].values<float>()[i];
+        ASSERT_NEAR(actual[0].values<float>()[i], expected.values<float>()[i], 2e-4 * std::abs(input)) << input;
+      }
+    }
+  }
 }
 
 // Each row is judged by its own magnitude.

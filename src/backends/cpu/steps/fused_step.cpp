@@ -1,5 +1,7 @@
 #include "backends/cpu/steps/fused_step.hpp"
 
+#include <utility>
+
 #include "backends/cpu/steps/byte_step.hpp"
 #include "backends/cpu/subnormals.hpp"
 #include "ops/axes.hpp"
@@ -101,7 +103,9 @@ void FusedStep::set_activation(const Lowering& lowering, const Node& node, const
     epilogue_.slope_step = 0;
   } else {
     late_op_ = unary;
-    late_kernel_ = format.kernels(lowering.machine).unary(unary.kind);
+    const Kernels& kernels = format.kernels(lowering.machine);
+    const bool is_rough = lowering.may_round(node) && !lowering.is_last_product(node);
+    late_kernel_ = (is_rough ? kernels.rough_unary : kernels.unary)(unary.kind);
   }
 }
 
@@ -111,15 +115,15 @@ int64_t FusedStep::rows_together(const Task& task, int64_t y) const {
   return std::min(count, residual_alignment_.rows_together(task.inputs[residual_input_], y));
 }
 
-Epilogue FusedStep::with_residual(Epilogue epilogue, const Task& task, int64_t y) const {
-  if (residual_input_ != SIZE_MAX) epilogue.residual = residual_alignment_.at(task.inputs[residual_input_], y);
-  return epilogue;
+Pixels FusedStep::residual_at(const Task& task, int64_t y) const {
+  return residual_input_ == SIZE_MAX ? Pixels{} : residual_alignment_.at(task.inputs[residual_input_], y);
 }
 
 Output FusedStep::output(const Task& task, Interval rows) const {
-  const View& out = task.outputs[0];
-  return {out.row(rows.begin), out.stride, rows.size() * out.width, outputs[0].channels,
-          adds_late() ? epilogue_ : with_residual(epilogue_, task, rows.begin)};
+  const View& view = task.outputs[0];
+  Output out = {view.row(rows.begin), view.stride, rows.size() * view.width, outputs[0].channels, epilogue_};
+  if (!adds_late()) out.epilogue.residual = residual_at(task, rows.begin);
+  return out;
 }
 
 void FusedStep::apply_late(const Task& task, Interval rows, Interval pixels, Interval channels) const {
@@ -127,13 +131,15 @@ void FusedStep::apply_late(const Task& task, Interval rows, Interval pixels, Int
     look_up(task.outputs[0].byte_row(rows.begin) + pixels.begin * channels.size(), pixels.size() * channels.size());
   }
   if (late_kernel_ == nullptr && late_copy_ == nullptr) return;
-  Output whole = output(task, rows);
-  const auto part = [&] { return whole.part(pixels.begin, pixels.size(), channels.begin, channels.size()); };
-  const Pixels results = {part().data, whole.stride};
-  if (late_copy_ != nullptr) late_copy_(results, part());
+  Output out = output(task, rows);
+  if (adds_late()) out.epilogue.residual = residual_at(task, rows.begin);
+  out.narrow(pixels.begin, pixels.size(), channels.begin, channels.size());
+  const Pixels results = {out.data, out.stride};
+  const Pixels late_residual = adds_late() ? std::exchange(out.epilogue.residual, {}) : Pixels{};
+  if (late_copy_ != nullptr) late_copy_(results, out);
   if (late_kernel_ == nullptr) return;
-  whole.epilogue = adds_late() ? with_residual(epilogue_, task, rows.begin) : Epilogue{};
-  late_kernel_(late_op_, results, part());
+  out.epilogue.residual = late_residual;
+  late_kernel_(late_op_, results, out);
 }
 
 }  // namespace halfpixel::cpu

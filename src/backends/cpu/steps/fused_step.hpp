@@ -88,7 +88,7 @@ class FusedStep : public Step {
   void set_activation(const Lowering& lowering, const Node& node, const Fused& fused);
   void apply_late(const Task& task, Interval rows, Interval pixels, Interval channels) const;
   bool adds_late() const { return late_kernel_ != nullptr && epilogue_.residual_is_last; }
-  Epilogue with_residual(Epilogue epilogue, const Task& task, int64_t y) const;
+  Pixels residual_at(const Task& task, int64_t y) const;
 
   Epilogue epilogue_;
   Tensor slopes_;

@@ -167,7 +167,8 @@ bool lower_float_product(Lowering& lowering, const Node& node) {
   if (!shape) return false;
   if (shape->is_depthwise()) {
     lowering.emit(make_depthwise_conv(lowering, node, *shape), node, "depthwise");
-  } else if (!lower_winograd(lowering, node, *shape) && !lower_line_winograd(lowering, node, *shape)) {
+  } else if (!lower_winograd(lowering, node, *shape) && !lower_line_winograd(lowering, node, *shape) &&
+             !lower_image_conv(lowering, node, *shape)) {
     const auto pack = [&] { return pack_floats(lowering, node, *shape); };
     lower_gemm(lowering, node, *shape, once_unless_fed(lowering, node, pack), nullptr);
   }

@@ -73,6 +73,8 @@ const GemmKernel& choose_float_kernel(const Machine& machine, const ProductLayer
 bool suits_winograd(const ConvShape& shape);
 // False unless the method suits the node, and is better than the direct one.
 bool lower_winograd(Lowering& lowering, const Node& node, const ConvShape& shape);
+// False unless it is a first layer that may round, and is faster so.
+bool lower_image_conv(Lowering& lowering, const Node& node, const ConvShape& shape);
 std::unique_ptr<Step> make_depthwise_conv(Lowering& lowering, const Node& node, const ConvShape& shape);
 std::unique_ptr<Step> make_integer_depthwise(Lowering& lowering, const Node& node, const ConvShape& shape,
                                              const ProductLayer& layer, const GemmKernel& kernel,

@@ -159,9 +159,12 @@ class GemmStep final : public GemmInput {
   void multiply_group(const Task& task, const Constants& known, const Block& block, GemmArgs& whole,
                       const GroupPart& part) const {
     const Interval pixels = block.pixels();
-    const Output floats = has_integer_sums() ? Output{} : output(task, block.rows);
     for (Interval slice = layout_.slice_at(0); slice.size() > 0; slice = layout_.slice_at(slice.end)) {
       const bool is_last = slice.end == layout_.steps();
+      // It moves along in place. A copy of fields just written would wait for all the last panel's stores.
+      Output out = has_integer_sums() ? Output{} : output(task, block.rows);
+      Interval out_at = {};
+      if (!is_last) out.epilogue = {};
       whole.prefetch =
           is_last ? part.after : layout_.panel_of(whole.weights, layout_.slice_at(slice.end), part.panels.begin);
       layout_.for_each_panel(whole, slice, part.panels, [&](const GemmArgs& args, Interval some) {
@@ -170,8 +173,9 @@ class GemmStep final : public GemmInput {
           kernel.multiply_integers(
               args, integer_output(task, known, block.rows.begin, pixels, channels, part.first_slot + some.begin));
         } else {
-          Output out = floats.part(pixels.begin, pixels.size(), channels.begin, channels.size());
-          if (!is_last) out.epilogue = {};
+          out.narrow(out_at.size() == 0 ? pixels.begin : 0, pixels.size(), channels.begin - out_at.begin,
+                     channels.size());
+          out_at = channels;
           kernel.multiply_floats(args, out);
         }
         if (is_last && finishes_panels()) finish(task, block.rows, pixels, channels);

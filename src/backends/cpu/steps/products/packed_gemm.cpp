@@ -73,19 +73,9 @@ Tensor pack(const Tensor& resident, const ProductLayer& layer, const GemmLines& 
 }
 
 Tensor pack_blocks(const Tensor& resident, const ProductLayer& layer, const PackedGemm& gemm, const Kernels& kernels) {
-  const GemmLayout& layout = gemm.layout;
-  const int64_t depth = layer.shape.channels;
   const PackArgs source = matrix_of(resident, layer, {layer.shape, *kernels.gemm[0], false}, 0);
   const MatrixSource matrix = {resident.values<float>().data(), source.output_step, source.depth_step};
-  Tensor packed = Tensor::uninitialized(DType::kUint8, {layout.bytes()});
-  Tensor wide = Tensor::uninitialized(DType::kFloat32, {depth, layout.first_output(1)});
-  float* floats = wide.values<float>().data();
-  for (int64_t panel = 0; panel < layout.count(); ++panel) {
-    const Interval own = layout.outputs(panel);
-    pack_panel(kernels, matrix, own, depth, floats);
-    layout.kernel().scale_weights(floats, own.size(), gemm.block_channels(), packed.data() + layout.offset(panel));
-  }
-  return packed;
+  return pack_block_floats(matrix, gemm.layout, gemm.block_channels(), kernels);
 }
 
 // The rows that could hold a layer's float32 weights in 16 bits. Small weights stay in the cache, where widening them
@@ -124,6 +114,19 @@ Tensor pack_narrow(const Tensor& resident, const ProductLayer& layer, const Pack
 }
 
 }  // namespace
+
+Tensor pack_block_floats(MatrixSource matrix, const GemmLayout& layout, const BlockChannels& channels,
+                         const Kernels& kernels) {
+  Tensor packed = Tensor::uninitialized(DType::kUint8, {layout.bytes()});
+  Tensor wide = Tensor::uninitialized(DType::kFloat32, {channels.count, layout.first_output(1)});
+  float* floats = wide.values<float>().data();
+  for (int64_t panel = 0; panel < layout.count(); ++panel) {
+    const Interval own = layout.outputs(panel);
+    pack_panel(kernels, matrix, own, channels.count, floats);
+    layout.kernel().scale_weights(floats, own.size(), channels, packed.data() + layout.offset(panel));
+  }
+  return packed;
+}
 
 GemmLines::GemmLines(const ConvShape& shape, const GemmKernel& kernel, bool is_planar, int64_t parts)
     : per_row(is_planar ? ceil_div(shape.channels, kernel.planes) : 1),

@@ -36,6 +36,10 @@ struct PackedGemm {
   BlockChannels block_channels() const { return {std::ssize(importance), importance.values<float>().data()}; }
 };
 
+// For a row in block floating point.
+Tensor pack_block_floats(MatrixSource matrix, const GemmLayout& layout, const BlockChannels& channels,
+                         const Kernels& kernels);
+
 // Adds the step that runs it. `requantizer` is null for sums of floats.
 void lower_gemm(Lowering& lowering, const Node& node, const ConvShape& shape, std::shared_ptr<const PackedGemm> packed,
                 std::shared_ptr<const Requantizer> requantizer);
