@@ -10,6 +10,11 @@ namespace halfpixel {
 
 FileBytes::FileBytes(std::shared_ptr<FileImage> image) : image_(std::move(image)), bytes_(image_->bytes()) {}
 
+bool is_file(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored);
+}
+
 FileBytes FileBytes::read(const std::filesystem::path& path, const FileRetention& retention) {
   return FileBytes(std::make_shared<FileImage>(path, retention));
 }

@@ -12,6 +12,9 @@ namespace halfpixel {
 
 class FileImage;
 
+// False too if the system will not say.
+bool is_file(const std::filesystem::path& path);
+
 // How a model's file is held once it has been read.
 struct FileRetention {
   // A smaller file stays whole. A larger one gives back the memory of each large tensor once that has been packed.

@@ -17,11 +17,6 @@ constexpr std::string_view kMerged = "decoder_model_merged";
 constexpr std::string_view kWithPast = "decoder_with_past_model";
 constexpr std::string_view kWithoutPast = "decoder_model";
 
-bool is_file(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
-
 // Null if there is no such file.
 Json read_json(const fs::path& path) {
   if (!is_file(path)) return {};

@@ -51,23 +51,38 @@ HWY_INLINE Vec softplus(Vec x) {
   return hn::MulAdd(t, hn::Mul(inverse, series), at_least(x, zero()));
 }
 
-// For x >= 0, within 1.5e-7: formula 7.1.26 of Abramowitz and Stegun.
-HWY_INLINE Vec erfc(Vec x) {
-  const Vec t = hn::Div(splat(1), hn::MulAdd(x, splat(0.3275911F), splat(1)));
-  const Vec series = polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
-  return hn::Mul(hn::Mul(t, series), flushed_exp(hn::Neg(hn::Mul(x, x))));
+// For x <= 0. Results that would be subnormal are 0.
+HWY_INLINE Vec flushed_exp2(Vec x) {
+  const Vec rounder = splat(0x1.8p23F + Format::kExponentBias);
+  const Vec bounded = at_least(x, splat(-Format::kExponentBias));
+  const Vec shifted = hn::Add(bounded, rounder);
+  const Vec fraction = hn::Sub(bounded, hn::Sub(shifted, rounder));
+  const Vec scale = hn::BitCast(Floats(), hn::ShiftLeft<Format::kFractionBits>(hn::BitCast(Ints(), shifted)));
+  return hn::Mul(scale,
+                 polynomial(fraction, 1, 0.693146978F, 0.24022242F, 0.0555073375F, 0.00967151667F, 0.00132647387F));
 }
 
-// Near 0, where 1 - erfc would lose its digits, the Taylor series takes over.
+// The chance that a standard normal variable exceeds |x|, within 1e-7. Its logarithm is nearly a parabola, so a
+// polynomial fitted to that needs no division. It falls all the way to 14, where the result is 0.
+HWY_INLINE Vec normal_tail(Vec x) {
+  const Vec a = at_most(hn::Abs(x), splat(14));
+  const Vec square = hn::Mul(a, a);
+  const Vec even = polynomial(square, -1, -0.459165048F, 0.00732996828F, -8.60551443e-5F, -9.86978089e-7F);
+  const Vec odd = polynomial(square, -1.15110893F, -0.0526560953F, -0.000362805641F, 1.74706752e-5F);
+  return flushed_exp2(hn::MulAdd(odd, a, even));
+}
+
+// Near 0, where 1 - 2 * tail would lose its digits, the Taylor series takes over.
 HWY_INLINE Vec erf(Vec x) {
   const Vec series = polynomial(hn::Mul(x, x), 1, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
   const Vec near = hn::Mul(hn::Mul(x, splat(2 * std::numbers::inv_sqrtpi_v<float>)), series);
-  const Vec far = hn::CopySign(hn::Sub(splat(1), erfc(hn::Abs(x))), x);
+  const Vec tail = normal_tail(hn::Mul(x, splat(std::numbers::sqrt2_v<float>)));
+  const Vec far = hn::CopySign(hn::NegMulAdd(tail, splat(2), splat(1)), x);
   return hn::IfThenElse(hn::Lt(hn::Abs(x), splat(0.5F)), near, far);
 }
 
 HWY_INLINE Vec gelu(Vec x) {
-  const Vec tail = hn::Mul(splat(0.5F), erfc(hn::Mul(hn::Abs(x), splat(1 / std::numbers::sqrt2_v<float>))));
+  const Vec tail = normal_tail(x);
   return hn::Mul(x, hn::IfThenElse(hn::Lt(x, zero()), tail, hn::Sub(splat(1), tail)));
 }
 

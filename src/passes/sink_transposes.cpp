@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <unordered_set>
 
 #include "graph/compose.hpp"
@@ -9,6 +10,7 @@
 #include "ops/concat.hpp"
 #include "ops/gather.hpp"
 #include "ops/generate.hpp"
+#include "ops/matmul.hpp"
 #include "ops/pad.hpp"
 #include "ops/quantize.hpp"
 #include "ops/quantized_mean.hpp"
@@ -36,6 +38,19 @@ Shape without_axes(const Shape& layout, const Shape& axes) {
     rest.push_back(layout[axis] - std::ranges::count_if(removed, [&](int64_t place) { return place < layout[axis]; }));
   }
   return rest;
+}
+
+// The values that go on to be a matrix product's rows, with only elementwise nodes on the way.
+std::vector<bool> rows_of_products(const Graph& graph) {
+  std::vector<bool> are_rows(graph.values.size());
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (node.op.is<MatMul>()) are_rows[node.inputs[0]] = true;
+    if (!are_rows[node.outputs[0]]) continue;
+    if (node.op.pattern() == AccessPattern::kElementwise) are_rows[node.inputs[0]] = true;
+    if (node.op.pattern() != AccessPattern::kBroadcast) continue;
+    for (const ValueId id : node.inputs) are_rows[id] = true;
+  }
+  return are_rows;
 }
 
 // No transpose is copied. Instead each old value has a layout: its axis i is axis layout[i] of its new value. An
@@ -67,6 +82,11 @@ class Sinker {
   };
 
   Shape layout_of(ValueId old) const { return placements_[old].layout.value_or(all_axes(source_.shape(old).size())); }
+
+  bool has_plain_form(ValueId old) const {
+    const auto is_plain = [](const auto& copy) { return is_identity(copy.first); };
+    return is_identity(layout_of(old)) || std::ranges::any_of(placements_[old].copies, is_plain);
+  }
 
   void place(ValueId old, ValueId id, const Shape& layout) {
     rewriter_.bind(old, id);
@@ -194,6 +214,9 @@ class Sinker {
     if (op.is<Reduce, QuantizedMean>() && in->known(1)) {
       const bool keeps_dims = op.is<Reduce>() ? op.as<Reduce>()->keep_dims : op.as<QuantizedMean>()->keep_dims;
       const Shape axes = normalize_axes(in->ints(1), layout.size());
+      // A product needs its rows whole anyway, and a normalisation before it is one pass only if they are.
+      const Shape last = {std::ssize(layout) - 1};
+      if (keeps_dims && axes == last && layout.back() != last[0] && are_rows_[node.inputs[0]]) return false;
       return emit(node, op, keeps_dims ? layout : without_axes(layout, axes), 1, permute(layout, axes));
     }
     return false;
@@ -211,7 +234,8 @@ class Sinker {
   }
 
   // The operands take the layout of the largest that has one. A mask's does not count: the larger operand may have no
-  // layout only because an earlier pass has already put it in the right order.
+  // layout only because an earlier pass has already put it in the right order. Nor is an operand transposed
+  // where all of them are at hand in plain order.
   bool sink_through_many(const Node& node) {
     const size_t rank = source_.shape(node.outputs[0]).size();
     Shape layout = all_axes(rank);
@@ -224,7 +248,11 @@ class Sinker {
       largest = size;
       layout = layout_of(id);
     }
-    if (is_identity(layout)) return false;
+    const auto is_at_hand = [&](ValueId id) { return has_plain_form(id); };
+    const auto has_layout = [&](ValueId id) { return source_.constant(id) != nullptr || layout_of(id) == layout; };
+    if (is_identity(layout) ||
+        (std::ranges::all_of(node.inputs, is_at_hand) && !std::ranges::all_of(node.inputs, has_layout)))
+      return false;
     ValueIds inputs = node.inputs;
     for (ValueId& id : inputs) id = in_layout(id, layout);
     const auto* concat = node.op.as<Concat>();
@@ -251,6 +279,7 @@ class Sinker {
   Rewriter rewriter_;
   Builder& builder_;
   std::vector<Placement> placements_;
+  std::vector<bool> are_rows_ = rows_of_products(source_);
   std::unordered_set<std::string_view> computing_names_;
 };
 

@@ -4,6 +4,7 @@
 #include "ops/concat.hpp"
 #include "ops/generate.hpp"
 #include "ops/lookup.hpp"
+#include "ops/matmul.hpp"
 #include "ops/pad.hpp"
 #include "ops/quantize.hpp"
 #include "ops/quantized_binary.hpp"
@@ -102,6 +103,24 @@ TEST(SinkTransposes, PassesAQuantizedMeanAndASoftmaxWhoseRowsStayWhole) {
     const Graph graph = checked(sink_transposes, g, {transpose(g, y, inverse(order)), dropped});
     EXPECT_EQ(count(graph, "Transpose"), is_mean || order.back() == 3 ? 0 : 2);
   });
+}
+
+// The second pass finds x already in order, and only the mask still to be transposed.
+TEST(SinkTransposes, FollowsTheLargerOperandRatherThanAMask) {
+  RandomGraph g(0);
+  const ValueId mask = transpose(g, g.random_input({2, 1, 5}), {0, 2, 1});
+  const ValueId y = binary(g, Binary::Kind::kMul, g.random_input({2, 5, 8}), mask);
+  EXPECT_EQ(operators(checked(sink_transposes, g, {y})), (Names{"Reshape", "Mul"}));
+}
+
+TEST(SinkTransposes, PutsTokensInOrderOnceForAllTheirLayers) {
+  RandomGraph g(0);
+  ValueId x = transpose(g, g.random_input({8, 5, 4}), {2, 1, 0});
+  for (int layer = 0; layer < 3; ++layer) {
+    const ValueId centred = binary(g, Binary::Kind::kSub, x, reduce(g, Reduce::Kind::kMean, x, {-1}));
+    x = binary(g, Binary::Kind::kAdd, x, g.add(MatMul{}, {centred, g.random_constant({8, 8})}));
+  }
+  EXPECT_EQ(count(checked(sink_transposes, g, {x}), "Transpose"), 1);
 }
 
 TEST(SinkTransposes, CancelsAPairEntirely) {

@@ -9,6 +9,7 @@
 #include "ops/matmul.hpp"
 #include "ops/pool.hpp"
 #include "ops/rearrange.hpp"
+#include "ops/resize.hpp"
 
 namespace halfpixel::cpu {
 namespace {
@@ -43,6 +44,27 @@ bool conv_suits_planes(const Conv& conv, const Shape& x, const Shape& weights) {
          window_shape(conv.window, x, spatial(weights)).is_pointwise();
 }
 
+// The resize whose result this node puts channels first, if its input is far smaller, as a segmenter's logits are.
+const Node* enlargement_before(const Graph& graph, const Node& node) {
+  constexpr int64_t kLeastGrowth = 4;
+  const Node* resize = node.op.is<Transpose>() ? made_by<Resize>(graph, node.inputs[0]) : nullptr;
+  if (resize == nullptr || graph.dtype(node.inputs[0]) != DType::kFloat32) return nullptr;
+  const Shape& x = typical_shape(graph, resize->inputs[0]);
+  const bool suits = x.size() == 4 && node.op.as<Transpose>()->permutation == to_channels_first(x.size()) &&
+                     typical_shape(graph, node.inputs[0]).element_count() / kLeastGrowth >= x.element_count();
+  return suits ? resize : nullptr;
+}
+
+ValueId resize_planes(Rewriter& rewriter, const Node& resize, const Node& reordering) {
+  const Shape& permutation = reordering.op.as<Transpose>()->permutation;
+  ValueIds inputs = rewriter[resize.inputs];
+  inputs[0] = transpose(rewriter.builder(), inputs[0], permutation);
+  Resize op = *resize.op.as<Resize>();
+  op.axes = permute(inverse(permutation), normalize_axes(op.axes, permutation.size()));
+  rewriter.builder().set_name(resize.name);
+  return rewriter.builder().add(op, inputs);
+}
+
 // Each plane is an image of one channel.
 ValueId pool_planes(Builder& builder, const Op& pool, ValueId planes, Shape dims) {
   dims[0] = -1;
@@ -61,6 +83,7 @@ ValueId multiply_planes(Builder& builder, int64_t groups, ValueId planes, ValueI
 }  // namespace
 
 bool can_stay_in_planes(const Graph& graph, const Node& node) {
+  if (enlargement_before(graph, node) != nullptr) return true;
   const Node* layer = between_transposes(graph, node);
   if (layer == nullptr) return false;
   const Shape& x = typical_shape(graph, layer->inputs[0]);
@@ -71,6 +94,7 @@ bool can_stay_in_planes(const Graph& graph, const Node& node) {
 ValueId add_on_planes(Rewriter& rewriter, const Graph& graph, const Node& node) {
   Builder& builder = rewriter.builder();
   const Node& layer = *graph.producer(node.inputs[0]);
+  if (layer.op.is<Resize>()) return resize_planes(rewriter, layer, node);
   const ValueId planes = rewriter[graph.producer(layer.inputs[0])->inputs[0]];
   builder.set_name(layer.name);
   const auto* conv = layer.op.as<Conv>();

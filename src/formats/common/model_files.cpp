@@ -78,9 +78,7 @@ const FileBytes* ModelFiles::find(std::string_view name) const {
 }
 
 bool ModelFiles::has(std::string_view name) const {
-  std::error_code ignored;
-  if (!is_on_disk()) return find(name) != nullptr;
-  return fs::is_regular_file(place(to_text(to_path(name).filename())), ignored);
+  return is_on_disk() ? is_file(place(to_text(to_path(name).filename()))) : find(name) != nullptr;
 }
 
 const FileBytes& ModelFiles::named(std::string_view location) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "core/file.hpp"
 #include "formats/paddle/import.hpp"
 #include "formats/paddle/lite.hpp"
 #include "ops/axes.hpp"
@@ -18,11 +19,6 @@ namespace {
 constexpr std::string_view kUseItsOwn = "give the parameters that were exported with this program";
 constexpr std::string_view kPutThemThere = "put them there, or name them with --params (`params` in Python and C++)";
 constexpr std::string_view kNaiveParameters = "param.nb";
-
-bool is_file(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
 
 // A record has no name: two versions around its sequence lengths, a TensorDesc, and the elements.
 Tensor read_record(const FileBytes& file, Cursor& cursor) {
@@ -138,7 +134,7 @@ fs::path paddle_model_in(const fs::path& folder) {
   for (fs::directory_iterator entry(folder, failure); !failure && entry != fs::directory_iterator();
        entry.increment(failure)) {
     const fs::path& path = entry->path();
-    if (platform::to_text(path.filename()).starts_with('.') || !paddle::is_file(path)) continue;
+    if (platform::to_text(path.filename()).starts_with('.') || !is_file(path)) continue;
     if (path.extension() == ".nb" && path.filename() != paddle::kNaiveParameters) lite_files.insert(path);
     if (path.extension() == ".pdmodel" || path.filename() == "__model__" || path.filename() == "model" ||
         (path.extension() == ".json" && paddle::looks_like_pir(paddle::content_of(FileBytes::read(path))))) {

@@ -108,7 +108,16 @@ const Rule* find_rule(const OperatorKind& kind, std::span<const Table> tables) {
 
 }  // namespace
 
-const Rule* choose_rule(const OperatorKind& kind, bool is_quantized) {
+bool takes_complex(schema::Builtin code) {
+  using enum schema::Builtin;
+  constexpr schema::Builtin kUnchanged[] = {COMPLEX_ABS, EXPAND_DIMS, IMAG, REAL, RESHAPE, SHAPE, SQUEEZE, TRANSPOSE};
+  return std::ranges::count(kUnchanged, code) > 0 || std::ranges::count(complex_rules(), code, &Rule::code) > 0;
+}
+
+const Rule* choose_rule(const OperatorKind& kind, Numbers numbers) {
+  const auto [is_quantized, has_complex] = numbers;
+  if (const Rule* complex = has_complex ? find_rule(kind, std::array<Table, 1>{complex_rules}) : nullptr)
+    return complex;
   const Rule* ordinary = find_rule(kind, kOrdinary);
   const Rule* quantized = find_rule(kind, kQuantized);
   if (quantized != nullptr && (is_quantized || ordinary == nullptr)) return quantized;

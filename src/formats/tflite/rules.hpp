@@ -28,8 +28,15 @@ struct Rule {
   std::string_view custom_name = {};
 };
 
+// What an operator's inputs and outputs hold.
+struct Numbers {
+  bool is_quantized;
+  bool has_complex;
+};
 // Null if Halfpixel lacks the operator altogether.
-const Rule* choose_rule(const OperatorKind& kind, bool is_quantized);
+const Rule* choose_rule(const OperatorKind& kind, Numbers numbers);
+// A complex64 is held as the uint64 of its bits, which few operators know.
+bool takes_complex(schema::Builtin code);
 
 std::span<const Rule> control_rules();
 std::span<const Rule> detection_rules();
@@ -44,8 +51,8 @@ std::span<const Rule> sound_rules();
 std::span<const Rule> stablehlo_rules();
 std::span<const Rule> variable_rules();
 
-// The rule for an operator with a complex input or output, where that differs. Otherwise null.
-const Rule* complex_rule(schema::Builtin code);
+// Those that differ for an operator with a complex input or output.
+std::span<const Rule> complex_rules();
 
 // These come first for an operator with a quantised input or output.
 std::span<const Rule> quantized_rules();

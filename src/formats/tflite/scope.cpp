@@ -11,9 +11,6 @@ namespace {
 
 using enum schema::Builtin;
 
-// A complex64 is held as the uint64 of its bits, which only these know.
-constexpr schema::Builtin kTakeComplex[] = {CAST, COMPLEX_ABS, EXPAND_DIMS, IMAG,    MUL,
-                                            REAL, RESHAPE,     SHAPE,       SQUEEZE, TRANSPOSE};
 constexpr schema::Builtin kTakeHandles[] = {ASSIGN_VARIABLE,     IF,   READ_VARIABLE, STABLEHLO_CASE,
                                             STABLEHLO_COMPOSITE, WHILE};
 constexpr schema::Builtin kMayOnlyAssign[] = {ASSIGN_VARIABLE, CALL_ONCE, IF};
@@ -85,7 +82,7 @@ ValueIds Scope::inputs_of(const schema::Operator& op, schema::Builtin code) {
       continue;
     }
     const schema::ElementType type = file_.tensor(index).type();
-    const bool is_special = (file_.is_complex(index) && std::ranges::count(kTakeComplex, code) > 0) ||
+    const bool is_special = (file_.is_complex(index) && takes_complex(code)) ||
                             (type == schema::ElementType::RESOURCE && std::ranges::count(kTakeHandles, code) > 0);
     if (!is_special) file_.dtype(index);  // Throws for a type that we lack.
     const bool takes_blocks =
@@ -110,8 +107,7 @@ void Scope::lower(const Named& named) {
     const auto is_complex = [&](TensorIndex index) { return index != kNoTensor && file_.is_complex(index); };
     const bool has_complex =
         std::ranges::any_of(elements(op.inputs()), is_complex) || std::ranges::any_of(outputs, is_complex);
-    const Rule* rule = has_complex ? complex_rule(named.kind.code) : nullptr;
-    if (rule == nullptr) rule = choose_rule(named.kind, is_quantized);
+    const Rule* rule = choose_rule(named.kind, {.is_quantized = is_quantized, .has_complex = has_complex});
     if (rule == nullptr) throw unsupported("");
     check_arity(rule->inputs, elements(op.inputs()));
     if (outputs.empty() && std::ranges::count(kMayOnlyAssign, rule->code) == 0) throw invalid("has no output");

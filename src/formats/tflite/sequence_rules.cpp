@@ -83,10 +83,6 @@ constexpr Rule kRules[] = {
 }  // namespace
 
 std::span<const Rule> sequence_rules() { return kRules; }
-
-const Rule* complex_rule(schema::Builtin code) {
-  const Rule* rule = std::ranges::find(kComplexRules, code, &Rule::code);
-  return rule == std::end(kComplexRules) ? nullptr : rule;
-}
+std::span<const Rule> complex_rules() { return kComplexRules; }
 
 }  // namespace halfpixel::tflite

@@ -38,17 +38,26 @@ struct FloatProducts : WholeWeights {
 #endif
 };
 
-// The spare lanes repeat the last output; their results are never stored.
+// It reads nothing past a row's `count` floats.
+void pack_rows(Pixels rows, int64_t count, const Output& out) {
+  const int64_t last = out.channels - kLanes;
+  const FirstLanes tail(count - last);
+  for (int64_t k = 0; k < out.pixels; ++k) {
+    const float* from = rows.data + k * rows.stride;
+    float* to = out.data + k * out.stride;
+    for (int64_t n = 0; n < last; n += kLanes) store(load(from + n), to + n);
+    store(tail.load(from + last), to + last);
+  }
+}
+
+// The results of the spare lanes are never stored.
 void pack(const PackArgs& args, std::byte* to) {
   const int64_t width = round_up(args.outputs, kLanes);
   const auto* first = reinterpret_cast<const float*>(args.weights);
   const Output out{reinterpret_cast<float*>(to), width, args.depth.size(), width};
   if (args.depth_step == 1) return transpose({first, args.output_step}, args.outputs, out);
-  if (args.output_step == 1 && args.outputs == width) return copy({first, args.depth_step}, out);
-  int32_t indices[kPanelVectors * kLanes];
-  for (int64_t n = 0; n < width; ++n)
-    indices[n] = static_cast<int32_t>(std::min(n, args.outputs - 1) * args.output_step);
-  gather_channels({first, args.depth_step}, indices, out);
+  if (args.outputs == width) return copy({first, args.depth_step}, out);
+  pack_rows({first, args.depth_step}, args.outputs, out);
 }
 
 // An input that two words read has half its weight in each, since a weight of 0 would turn an infinity into NaN.

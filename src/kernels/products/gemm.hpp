@@ -53,6 +53,7 @@ struct GemmDepth {
 };
 
 // One panel's weights as a file has them: element n * output_step + k * depth_step is for output n and input k.
+// One of the two steps is 1.
 struct PackArgs {
   const std::byte* weights = nullptr;
   int64_t output_step = 0;

@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include "backends/cpu/cpu.hpp"
+#include "ops/rearrange.hpp"
 #include "support/backends.hpp"
 
 namespace halfpixel::test {
@@ -58,6 +60,22 @@ TEST(CpuResize, LongRowsOfFloats) {
 TEST(CpuResize, LongRowsOfBytes) {
   expect_cpu_matches_reference({.seeds = 500, .kernel = "byte resample"},
                                [](RandomGraph& g) { return long_rows(g, g.one_in(3) ? DType::kInt8 : DType::kUint8); });
+}
+
+// A segmenter's last step. Only the small tensor is transposed, so the resize is the last step.
+TEST(CpuResize, EnlargesPlanesRatherThanTransposingTheResult) {
+  const auto build = [](RandomGraph& g) {
+    const ValueId x = g.random_input({g.between(1, 2), g.between(2, 9), g.between(2, 20), g.between(2, 24)});
+    const Shape sizes = {g.between(2, 5) * g.shape(x)[1], g.between(2, 5) * g.shape(x)[2] + g.between(0, 1)};
+    const Resize op = {.axes = {1, -2}, .filter = g.pick({Resize::Filter::kNearest, Resize::Filter::kLinear})};
+    return std::vector{transpose(g, g.add(op, {x, kAbsent, g.ints(sizes)}), to_channels_first(4))};
+  };
+  expect_cpu_matches_reference({.seeds = 40, .kernel = "resample"}, build);
+  RandomGraph g(0);
+  const ValueId y = build(g)[0];
+  WeightCache weights;
+  const auto executable = make_cpu_backend(cpu::available_machines()[0])->compile(std::move(g).finish({y}), weights);
+  EXPECT_EQ(executable->steps().back().op, "Resize");
 }
 
 TEST(CpuResize, DoubledPlanes) {
