@@ -132,6 +132,8 @@ void attend_one_query(const QueryArgs& args);
 void blend_rows(const float* const* rows, int64_t stride, const float* weights, int64_t taps, const Output& out);
 void resample(const ResampleArgs& args, const Output& out);
 void resample_flat(const ResampleArgs& args, const Output& out);
+// out[p][c] = input[p][indices[c]], with indices for whole vectors. Exact in its input.
+void gather_channels(Pixels input, const int32_t* indices, const Output& out);
 void transpose(Pixels input, int64_t count, const Output& out);
 void shuffle(const ShuffleArgs& args, const Output& out);
 extern const ResizeKernels kResizeKernels;

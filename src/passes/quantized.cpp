@@ -74,9 +74,8 @@ Graph fuse_quantized(Graph graph) {
   // A model that quantises as it runs has many nodes, and none that these steps change. So each asks first.
   const auto has = [&](const auto& is_such) { return std::ranges::any_of(graph.nodes, is_such); };
   const auto reads_integers = [&](const Node& node) { return dequantize_of(graph, node.input(0)) != nullptr; };
-  const auto moves_integers = [&](const Node& node) {
-    return reads_integers(node) && (node.op.is<ShapeOf>() || moved_operands(node) > 0);
-  };
+  const auto moves_integers = [&](const Node& node) { return reads_integers(node) && moved_operands(node) > 0; };
+  const auto measures_integers = [&](const Node& node) { return reads_integers(node) && node.op.is<ShapeOf>(); };
   const auto multiplies_integers = [&](const Node& node) {
     return reads_integers(node) && node.op.is<Conv, ConvTranspose, MatMul>();
   };
@@ -89,7 +88,9 @@ Graph fuse_quantized(Graph graph) {
   };
 
   graph = fuse_blocks(std::move(graph));
-  if (has(moves_integers)) graph = sink_dequantize(graph);
+  // A ShapeOf matters only where it would keep a Dequantize from being fused.
+  const bool fuses = has(quantizes) || has(multiplies_integers);
+  if (has(moves_integers) || (fuses && has(measures_integers))) graph = sink_dequantize(graph);
   if (has(dequantizes) && has(quantizes)) {
     graph = fuse_arithmetic(tabulate_elementwise(hoist_quantize(graph)));
   } else if (has(multiplies_integers)) {

@@ -56,8 +56,12 @@ void pack(const PackArgs& args, std::byte* to) {
   const auto* first = reinterpret_cast<const float*>(args.weights);
   const Output out{reinterpret_cast<float*>(to), width, args.depth.size(), width};
   if (args.depth_step == 1) return transpose({first, args.output_step}, args.outputs, out);
-  if (args.outputs == width) return copy({first, args.depth_step}, out);
-  pack_rows({first, args.depth_step}, args.outputs, out);
+  if (args.output_step == 1 && args.outputs == width) return copy({first, args.depth_step}, out);
+  if (args.output_step == 1) return pack_rows({first, args.depth_step}, args.outputs, out);
+  int32_t indices[kPanelVectors * kLanes];
+  for (int64_t n = 0; n < width; ++n)
+    indices[n] = static_cast<int32_t>(std::min(n, args.outputs - 1) * args.output_step);
+  gather_channels({first, args.depth_step}, indices, out);
 }
 
 // An input that two words read has half its weight in each, since a weight of 0 would turn an infinity into NaN.

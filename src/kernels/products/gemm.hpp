@@ -53,7 +53,6 @@ struct GemmDepth {
 };
 
 // One panel's weights as a file has them: element n * output_step + k * depth_step is for output n and input k.
-// One of the two steps is 1.
 struct PackArgs {
   const std::byte* weights = nullptr;
   int64_t output_step = 0;
@@ -64,6 +63,13 @@ struct PackArgs {
   const int32_t* zero_points = nullptr;
   uint8_t flip = 0;
 };
+
+// Elsewhere no row multiplies in block floating point, so the steps that need one can be left out.
+#ifdef __x86_64__
+inline constexpr bool kHasBlockFloats = true;
+#else
+inline constexpr bool kHasBlockFloats = false;
+#endif
 
 // The channels of a layer that multiplies in block floating point (see block_floats.cpp).
 struct BlockChannels {

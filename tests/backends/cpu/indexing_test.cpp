@@ -290,7 +290,7 @@ TEST(CpuIndexing, TopKWithTiesAndSpecialValues) {
     values = values.cast(g.one_in(5) ? g.pick({kUint32, kUint64}) : any_type(g));
     // These differ only in bits that a float32 lacks.
     for (int64_t i = 0; values.dtype() == kInt64 && spread == 100 && i < length; ++i)
-      values.values<int64_t>()[i] += int64_t{1} << 40;
+      values.values<int64_t>()[i] ^= int64_t{1} << 40;
     const int64_t k = g.between(1, g.one_in(2) ? length : std::min<int64_t>(length, 10));
     return g.add_node(TopK{g.one_in(2)}, {feed(g, values), g.ints({k})});
   });

@@ -158,7 +158,7 @@ bool lower_image_conv(Lowering& lowering, const Node& node, const ConvShape& sha
   const bool is_image = shape.channels == kColours && shape.groups == 1 && shape.across.kernel > 1 && !shape.is_line &&
                         lowering.graph.shape(node.inputs[1]).size() == 4;
   const bool suits = shape.across.dilation == 1 && shape.down.kernel <= kMostWindowRows;
-  if (!is_image || !suits || !has_constant_weights(node) || !lowering.may_round(node)) return false;
+  if (!kHasBlockFloats || !is_image || !suits || !has_constant_weights(node) || !lowering.may_round(node)) return false;
   const auto prepared = lowering.once(node, [&] { return prepare(lowering, node, shape); });
   const std::optional<ImageWeights>& weights = *prepared;
   if (!weights) return false;

@@ -1,4 +1,6 @@
-// The transpose of a matrix of floats.
+// Kernels that move floats from one channel to another, by a table or as a transpose.
+#include <cstring>
+
 #include "kernels/arithmetic.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -16,7 +18,40 @@ HWY_INLINE hn::Vec<Lanes> load_blocks(Lanes lanes, const float* const* rows, int
   }
 }
 
+// Without an instruction that gathers, plain registers are the quickest. Each index serves four pixels.
+HWY_INLINE void gather_one_by_one(Pixels input, const int32_t* indices, const Output& out) {
+  const auto move = [&]<int kPixels>(int64_t pixel) HALFPIXEL_INLINE {
+    for (int64_t channel = 0; channel < out.channels; ++channel) {
+      const float* from = input.data + pixel * input.stride + indices[channel];
+      float* to = out.data + pixel * out.stride + channel;
+      HALFPIXEL_UNROLL
+      for (int p = 0; p < kPixels; ++p) {
+        uint32_t bits = 0;
+        std::memcpy(&bits, from + p * input.stride, sizeof bits);
+        asm("" : "+r"(bits));
+        std::memcpy(to + p * out.stride, &bits, sizeof bits);
+      }
+    }
+  };
+  int64_t pixel = 0;
+  for (; pixel + 4 <= out.pixels; pixel += 4) move.operator()<4>(pixel);
+  for (; pixel < out.pixels; ++pixel) move.operator()<1>(pixel);
+}
+
 }  // namespace
+
+void gather_channels(Pixels input, const int32_t* indices, const Output& given) {
+  const Output out = given;
+  if constexpr (!HALFPIXEL_X86) return gather_one_by_one(input, indices, out);
+  const int64_t last = (out.channels - 1) / kLanes * kLanes;
+  const FirstLanes tail(out.channels - last);
+  for (int64_t pixel = 0; pixel < out.pixels; ++pixel) {
+    const float* from = input.data + pixel * input.stride;
+    float* to = out.data + pixel * out.stride;
+    for (int64_t channel = 0; channel < last; channel += kLanes) store(gather(from, indices + channel), to + channel);
+    tail.store(gather(from, indices + last), to + last);
+  }
+}
 
 // Loading by blocks leaves a 4x4 transpose within each, which needs no shuffle that crosses blocks.
 void transpose(Pixels input, int64_t count, const Output& given) {
