@@ -43,7 +43,10 @@ target_link_libraries(halfpixel_tests PRIVATE ${folders} GTest::gtest_main)
 target_include_directories(halfpixel_tests PRIVATE .)
 halfpixel_optimize(halfpixel_tests 0 <gtest/gtest.h> <random>)
 add_dependencies(halfpixel_tests halfpixel_plugins)
-gtest_discover_tests(halfpixel_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+# Qualcomm's library deletes some of its objects as another type than it made.
+gtest_discover_tests(halfpixel_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER -*/qnn_*)
+gtest_discover_tests(halfpixel_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER */qnn_*
+  PROPERTIES ENVIRONMENT ASAN_OPTIONS=new_delete_type_mismatch=0)
 set_source_files_properties(runtime/allocation_test.cpp backends/conformance/conformance_test.cpp fuzz/replay_test.cpp
   vision/stream_test.cpp PROPERTIES COMPILE_DEFINITIONS HALFPIXEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 set_source_files_properties(support/plugin_folder.cpp PROPERTIES
