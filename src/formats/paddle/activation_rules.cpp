@@ -1,4 +1,5 @@
 // Functions of each element, alone or fused into another operator.
+#include <cmath>
 #include <limits>
 #include <numbers>
 

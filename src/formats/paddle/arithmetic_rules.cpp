@@ -1,4 +1,6 @@
 // Functions of two tensors, and casts.
+#include <cmath>
+
 #include "core/elements.hpp"
 #include "core/real_text.hpp"
 #include "formats/paddle/lowering.hpp"

@@ -1,4 +1,6 @@
 // Reductions, running totals and sorting.
+#include <cmath>
+
 #include "formats/common/sequences.hpp"
 #include "formats/paddle/lowering.hpp"
 #include "formats/paddle/rules.hpp"

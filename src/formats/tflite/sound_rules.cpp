@@ -1,6 +1,7 @@
 // The custom operators that start TensorFlow's models of spoken commands. Their windows and filters are formulas of the
 // sizes, in float64, which fold to constants.
 #include <bit>
+#include <cmath>
 #include <numbers>
 
 #include "formats/common/sequences.hpp"
