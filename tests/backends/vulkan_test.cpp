@@ -43,8 +43,6 @@ struct Expectation {
 };
 
 BackendList vulkan_and_reference(const char* tuning, Precision precision) {
-  // Mesa never frees its map of an AMD processor's caches, which is a leak to a sanitizer if the driver is unloaded.
-  [[maybe_unused]] static const auto* const resident = load_accelerator("vulkan", "run `make test`", {}).release();
   set_variable("HALFPIXEL_VULKAN_TUNING", tuning);
   BackendList list;
   list.backends = {{"vulkan", load_accelerator("vulkan", "run `make test`", {"", {.precision = precision}})},

@@ -24,3 +24,8 @@ bool is_plugin_built(std::string_view name) {
 }
 
 }  // namespace halfpixel::test
+
+#ifdef __SANITIZE_ADDRESS__
+// Drivers stay loaded. Mesa never frees its map of an AMD processor's caches, which would otherwise count as a leak.
+extern "C" [[gnu::visibility("default")]] int dlclose(void* /*library*/) { return 0; }
+#endif
